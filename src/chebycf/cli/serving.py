@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from chebycf.cli.options import Device, ModelFile
-from chebycf.errors import SettingError
+from chebycf.extras import needs_extra
 
 
 def serve(
@@ -23,13 +23,8 @@ def serve(
     ] = False,
 ) -> None:
     """Answer requests over HTTP, and take up the model file again whenever it is replaced."""
-    try:
+    with needs_extra("serve", "`chebycf serve`"):
         from chebycf.server.supervisor import supervise
-    except ModuleNotFoundError as error:
-        raise SettingError(
-            f"`chebycf serve` needs the extra `serve`, as {error.name} is not installed. "
-            'In the folder of chebycf\'s source, run: pip install ".[serve]"'
-        ) from error
     supervise(
         model,
         host=host,
