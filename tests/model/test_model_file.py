@@ -1,5 +1,7 @@
+import io
 import json
 import mmap
+import pickle
 import signal
 import subprocess
 import sys
@@ -36,6 +38,24 @@ def test_every_method_survives_with_its_titles_and_large_ids(tmp_path, method):
     loaded = chebycf.load(tmp_path / "m")
     assert (loaded.method, loaded.item_ids.tolist()) == (method, [1, 2**32 + 1, 2**53 + 1])
     assert_frame_equal(loaded.recommend(), model.recommend(), check_exact=True)
+
+
+def test_an_open_file_holds_the_same_bytes_and_gets_the_same_checks(saved, chain_model):
+    chain_model.save(file := io.BytesIO())
+    assert file.getvalue() == saved.read_bytes()
+    with saved.open("rb") as opened:
+        assert_frame_equal(chebycf.load(opened).recommend(), chain_model.recommend(), check_exact=True)
+    for contents, fault in ((file.getvalue()[:-1], "damaged"), (b"", "not a chebycf model")):
+        with pytest.raises(ModelFileError, match=fault):
+            chebycf.load(io.BytesIO(contents))
+
+
+def test_a_pickle_keeps_the_lists_and_the_threads():
+    model = chebycf.fit(chain(), chebycf.ChebyCF(eta=2), threads=1)
+    lists = model.recommend()
+    copy = pickle.loads(pickle.dumps(model))
+    assert_frame_equal(copy.recommend(), lists, check_exact=True)
+    assert copy.machine.threads == 1
 
 
 def test_the_arrays_are_memory_mapped_and_any_safetensors_reader_agrees(saved):

@@ -5,13 +5,14 @@ import mmap
 import os
 import zlib
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
-from safetensors.numpy import save_file
+from safetensors.numpy import save, save_file
 
 from chebycf.atomic import replacing
 from chebycf.errors import ModelFileError, OutputError
@@ -19,16 +20,20 @@ from chebycf.errors import ModelFileError, OutputError
 FORMAT_VERSION = 1
 
 Arrays = Mapping[str, NDArray[Any]]
+Place: TypeAlias = str | os.PathLike[str] | BinaryIO
 
 _KEY = "chebycf"
 _DTYPES = {"U8": "u1", "U16": "<u2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 _LONGEST_HEADER = 100_000_000  # The safetensors format's own limit.
 
 
-def write(path: str | os.PathLike[str], manifest: Mapping[str, Any], arrays: Arrays) -> None:
+def write(path: Place, manifest: Mapping[str, Any], arrays: Arrays) -> None:
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps(manifest)
     envelope = {"format": FORMAT_VERSION, "checksum": _checksum(text, contiguous), "manifest": text}
+    if not isinstance(path, str | os.PathLike):
+        path.write(save(contiguous, {_KEY: json.dumps(envelope)}))
+        return
     with replacing(path) as scratch:
         try:
             save_file(contiguous, scratch, {_KEY: json.dumps(envelope)})
@@ -36,13 +41,20 @@ def write(path: str | os.PathLike[str], manifest: Mapping[str, Any], arrays: Arr
             raise OutputError(f"Cannot write {path}: {error}.") from error
 
 
-def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
-    """Return the manifest, and the arrays as read-only views of one memory map. The library's reader would copy."""
+def read(path: Place) -> tuple[dict[str, Any], Arrays]:
+    """Return the manifest, and the arrays as read-only views of one memory map. The library's reader would copy.
+
+    An open file is read to its end instead.
+    """
+    memory: mmap.mmap | bytes
     try:
-        with Path(path).expanduser().open("rb") as file:
-            if (length := _header_length(file)) is None:
-                raise ModelFileError(f"{path} is not a chebycf model file. `chebycf fit` writes one.")
-            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if isinstance(path, str | os.PathLike):
+            with Path(path).expanduser().open("rb") as file:
+                length = _checked_header_length(path, file)
+                memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        else:
+            memory = path.read()
+            length = _checked_header_length(path, BytesIO(memory))
     except OSError as error:
         raise ModelFileError(f"Cannot read the model file {path}: {error.strerror or error}.") from error
     try:
@@ -64,11 +76,17 @@ def _header_length(file: BinaryIO) -> int | None:
     return length if opening == b"{" and length <= _LONGEST_HEADER else None
 
 
-def damaged(path: str | os.PathLike[str], fault: object) -> ModelFileError:
+def _checked_header_length(path: Place, file: BinaryIO) -> int:
+    if (length := _header_length(file)) is None:
+        raise ModelFileError(f"{path} is not a chebycf model file. `chebycf fit` writes one.")
+    return length
+
+
+def damaged(path: Place, fault: object) -> ModelFileError:
     return ModelFileError(f"The model file {path} is damaged: {fault}. Copy it again, or fit the model again.")
 
 
-def _parse(path: str | os.PathLike[str], memory: mmap.mmap, length: int) -> tuple[dict[str, Any], Arrays]:
+def _parse(path: Place, memory: mmap.mmap | bytes, length: int) -> tuple[dict[str, Any], Arrays]:
     start = 8 + length
     if start > len(memory):
         raise damaged(path, "it is cut short")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import asdict
 from functools import cached_property, partial
+from io import BytesIO
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -23,6 +23,7 @@ from chebycf.kernels.memory import require_memory
 from chebycf.methods.base import Method
 from chebycf.methods.similarity import timeless_filter
 from chebycf.model import storage
+from chebycf.model.container import Place
 from chebycf.model.fitted import Fitted
 from chebycf.model.frames import to_frame
 from chebycf.model.histories import Histories
@@ -55,6 +56,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model: {self.method!r}, {len(self.events.users):,} users, {len(self.events.items):,} items>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the model file, which later releases open too."""
+        self.save(file := BytesIO())
+        return _unpickled, (file.getvalue(), self._machine)
 
     @property
     def user_ids(self) -> NDArray[Any]:
@@ -281,8 +287,11 @@ class Model:
         width = None if neighbours is None else whole_number("neighbours", neighbours, 1)
         return Model(self._fitted.compiled(width, self._machine, Reporter(progress)), self._machine)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file at exactly `path`. An earlier file there is replaced only once the new one is complete."""
+    def save(self, path: Place) -> None:
+        """Write one file at exactly `path`. An earlier file there is replaced only once the new one is complete.
+
+        `path` may also be a file that is open for writing bytes.
+        """
         storage.save(self._fitted, path)
 
     def info(self) -> dict[str, Any]:
@@ -361,10 +370,17 @@ class Model:
         return Tables(self.events.items, self._fitted.catalogue)
 
 
-def load(path: str | os.PathLike[str], *, device: str = "cpu", threads: int | None = None) -> Model:
-    """Open a model file. It is checked and memory-mapped, and nothing in it is run. `threads` is as for `fit`."""
+def load(path: Place, *, device: str = "cpu", threads: int | None = None) -> Model:
+    """Open a model file. It is checked and memory-mapped, and nothing in it is run. `threads` is as for `fit`.
+
+    `path` may also be a file that is open for reading bytes.
+    """
     machine = Machine.choose(device, threads)
     return Model(storage.load(path), machine)
+
+
+def _unpickled(file: bytes, machine: Machine) -> Model:
+    return Model(storage.load(BytesIO(file)), machine)
 
 
 def _one_item_each(items: Longs) -> SparseRows:

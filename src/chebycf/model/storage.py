@@ -1,6 +1,5 @@
 """A fitted model as the arrays and the manifest of its file."""
 
-import os
 from dataclasses import asdict
 
 from chebycf import __version__
@@ -14,7 +13,7 @@ from chebycf.model.fitted import Fitted
 from chebycf.model.table_arrays import table_from_arrays, table_to_arrays
 
 
-def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+def save(fitted: Fitted, path: container.Place) -> None:
     filter_entries, arrays = filter_to_arrays(fitted.filter)
     arrays |= nest_arrays("events", fitted.events.to_arrays())
     if fitted.catalogue is not None:
@@ -36,7 +35,7 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     container.write(path, manifest | filter_entries, arrays)
 
 
-def load(path: str | os.PathLike[str]) -> Fitted:
+def load(path: container.Place) -> Fitted:
     manifest, arrays = container.read(path)
     try:
         events = Events.from_arrays(nested_arrays("events", arrays), manifest["events"])
