@@ -2,10 +2,11 @@
 
 A *panel* is a float32 array of nodes x lanes: several signals side by side, so that one edge is one vector
 addition. *Blocks* hold many columns as a stack of panels, of shape (blocks, nodes, BLOCK), padded with zeros.
+*Lines* are a panel turned round, with one signal a row.
 """
 
 from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +17,8 @@ Doubles = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Columns = NDArray[np.uint16 | np.int32]
+# An array in a device's memory. Callers only index it and do arithmetic, as NumPy and PyTorch both allow.
+Panel: TypeAlias = Any
 
 BLOCK = 32
 
@@ -29,6 +32,10 @@ def frozen(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     view = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view
+
+
+def single(array: ArrayLike) -> Floats:
+    return frozen(array, np.float32)
 
 
 def tail_lengths(squares: NDArray[Any]) -> Floats:
@@ -187,7 +194,7 @@ class LowRank(NamedTuple):
     """
 
     basis: Floats
-    loadings: Floats
+    loadings: Panel
     scale: Floats
     tails: Floats
 

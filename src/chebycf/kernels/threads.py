@@ -42,6 +42,15 @@ class Workers:
         for helper in helpers:
             helper.result()
 
+    def for_each_run(self, count: int, length: int, work: Callable[[slice], None]) -> None:
+        """Cut `count` independent things into runs of at most `length`, and spread those over the threads."""
+
+        def take_runs(tasks: Iterator[int]) -> None:
+            for task in tasks:
+                work(slice(task * length, min((task + 1) * length, count)))
+
+        self.share(take_runs, -(-count // length))
+
     def close(self) -> None:
         if self._pool is not None:
             self._pool.shutdown()

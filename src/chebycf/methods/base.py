@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from chebycf.errors import SettingError
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.backend import Backend
 from chebycf.methods.timeline import Timeline
 from chebycf.progress import Reporter
 from chebycf.spectral.filter import Filter
@@ -30,7 +30,7 @@ class Fitting:
     graph: Graph
     timeline: Timeline
     tolerance: float
-    backend: CpuBackend
+    backend: Backend
     reporter: Reporter
     shared_spectrum: Spectrum | None = None
     memory: dict[Hashable, Any] | None = None

@@ -77,7 +77,7 @@ class SGFCF(Method):
         if rise:
             homophily_range, item_places = fitting.remembered("homophily", partial(_homophilies, fitting))
             exponent, exponents = self.beta_low, (self.beta_low + rise * item_places).astype(np.float32)
-            tilted = fitting.backend.empty(*basis.shape)
+            tilted = np.empty_like(basis)
             for block, own, result in zip(basis, logarithms.astype(np.float32), tilted, strict=True):
                 np.multiply(block, np.exp(np.outer(exponents, own)), out=result)
             basis, input_basis = frozen(tilted, np.float32), basis

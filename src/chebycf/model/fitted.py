@@ -8,7 +8,7 @@ import numpy as np
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
 from chebycf.errors import DataError, SettingError
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import NotEnoughMemoryError, require_memory
 from chebycf.methods.base import Fitting, Method
 from chebycf.methods.registry import default_method
@@ -96,14 +96,14 @@ class Fitted:
             reporter.remark(f"The model stays on the graph, where lists take longer. {error.shortage}")
             return self
 
-    def _compiler(self, backend: CpuBackend, reporter: Reporter) -> Compiler:
+    def _compiler(self, backend: Backend, reporter: Reporter) -> Compiler:
         histories = Histories(self.events, self.filter.weighting)
         users = np.random.default_rng(0).permutation(np.flatnonzero(np.diff(self.events.matrix.indptr)))
         sample = histories.take(users[: sample_size(self.filter)]).renumbered(self.filter.graph.item_slots)
         return Compiler(backend, self.filter, sample, reporter)
 
 
-def start_fitting(events: Events, tolerance: float, backend: CpuBackend, reporter: Reporter) -> Fitting:
+def start_fitting(events: Events, tolerance: float, backend: Backend, reporter: Reporter) -> Fitting:
     if not events.matrix.nnz:
         raise DataError(f"There are no events to fit. {events.report}")
     require_memory(

@@ -5,6 +5,7 @@ from typing import Self
 
 from chebycf.checks import whole_number
 from chebycf.errors import SettingError
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.cpu.backend import CpuBackend
 from chebycf.kernels.threads import available_cores
 
@@ -20,5 +21,5 @@ class Machine:
         cores = available_cores()
         return cls(cores if threads is None else min(whole_number("threads", threads, 1), cores))
 
-    def backend(self) -> CpuBackend:
+    def backend(self) -> Backend:
         return CpuBackend(self.threads)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Eligibility, Floats, Indices, Lists, Longs, SparseRows, frozen
+from chebycf.kernels.cpu.fallback import fill_lists
 from chebycf.model.machine import Machine
 from chebycf.progress import Advance
 from chebycf.spectral.filter import Filter
@@ -80,9 +81,9 @@ class Ranker:
                 advance(signals.n_rows - len(order))
                 some = signals.take(order), eligible.take(order)
                 lists.items[order], lists.scores[order] = self._scorer.top(backend, *some, n, advance, biased=biased)
-            unfilled, graph = lists.items < 0, self._graph
-            if not personal_only and np.count_nonzero(unfilled):
-                backend.fill_lists(lists.items, self._by_popularity, eligible, graph.item_indices, graph.item_slots)
+        unfilled, graph = lists.items < 0, self._graph
+        if not personal_only and np.count_nonzero(unfilled):
+            fill_lists(lists.items, self._by_popularity, eligible, graph.item_indices, graph.item_slots)
         lists.scores[unfilled] = 0
         return Ranked(*lists, n - unfilled.sum(axis=1))
 

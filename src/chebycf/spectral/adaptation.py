@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chebycf.kernels.arrays import Doubles, Floats, SparseRows
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import Doubles, Panel, SparseRows
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.cpu.homophily import linked_shares
 from chebycf.spectral.graph import Graph
 
@@ -32,16 +32,14 @@ class Adaptation:
         """Only divide by `(item_probe · history) ** power`."""
         return cls(power, item_probe, np.zeros_like(weights), np.zeros_like(weights), np.zeros(2))
 
-    def factors(
-        self, backend: CpuBackend, graph: Graph, signals: SparseRows, loadings: Floats
-    ) -> tuple[Doubles, Doubles]:
+    def factors(self, backend: Backend, graph: Graph, signals: SparseRows, loadings: Panel) -> tuple[Doubles, Doubles]:
         """Return each history's factor on the polynomial, and its factors on the loadings, laid out as those are."""
         count = signals.n_rows
         tilts = np.ones((count, self.tilt.size))
         if self.tilt.any():
             shares = homophily(backend, graph.by_item, graph.by_user, signals)
             tilts = np.exp(np.outer(places_within(shares, *self.homophily_range), self.tilt))
-        tilted = tilts * np.ascontiguousarray(loadings[..., :count].reshape(-1, count).T)
+        tilted = tilts * np.ascontiguousarray(backend.fetch(loadings)[..., :count].reshape(-1, count).T)
         sizes = signals.scaled(self.item_probe[signals.columns]).sums()
         sizes += (tilted * self.loading_probe.ravel()).sum(axis=1)
         gains = np.sign(sizes) * np.where(sizes == 0, 1, np.abs(sizes)) ** -self.power
@@ -55,7 +53,7 @@ def places_within(values: Doubles, low: float, high: float) -> Doubles:
     return ((values - low) / (high - low)).clip(0, 1) if low < high else np.full(len(values), 0.5)
 
 
-def homophily(backend: CpuBackend, edges: SparseRows, back_edges: SparseRows, sets: SparseRows) -> Doubles:
+def homophily(backend: Backend, edges: SparseRows, back_edges: SparseRows, sets: SparseRows) -> Doubles:
     """Return the share of each history's pairs of items that some other user holds too, or 0 if it has no pair.
 
     For that, `edges` are by item and `back_edges` by user; the other way round gives the items' homophily. A history
@@ -68,5 +66,5 @@ def homophily(backend: CpuBackend, edges: SparseRows, back_edges: SparseRows, se
         keys = np.repeat(np.arange(some.n_rows, dtype=np.int64) << 32, some.lengths) | some.columns
         shares[run] = linked_shares(*edges[:2], *back_edges[:2], some.offsets, np.sort(keys).astype(np.int32))
 
-    backend.for_each_run(sets.n_rows, _SETS_PER_TASK, measure)
+    backend.workers.for_each_run(sets.n_rows, _SETS_PER_TASK, measure)
     return shares

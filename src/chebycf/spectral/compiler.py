@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from chebycf.kernels.arrays import Eligibility, Indices, ItemRows, Lists, SparseRows
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import Eligibility, Indices, ItemRows, Lists, SparseRows, single
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import require_memory
 from chebycf.progress import Reporter
 from chebycf.spectral.costs import Costs
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.rows import GRAM_WIDTH, gram_scorer, narrowed, tabulate
-from chebycf.spectral.scorer import GraphScorer, single
+from chebycf.spectral.scorer import GraphScorer
 from chebycf.spectral.table import LEAST_WIDE, MEASURED_DEPTH, ItemTable, TableScorer, no_progress
 
 AGREEMENT = 0.99
@@ -63,7 +63,7 @@ class Compiler:
     rest measure the result.
     """
 
-    def __init__(self, backend: CpuBackend, graph_filter: Filter, sample: SparseRows, reporter: Reporter) -> None:
+    def __init__(self, backend: Backend, graph_filter: Filter, sample: SparseRows, reporter: Reporter) -> None:
         self._backend, self._filter, self._reporter = backend, graph_filter, reporter
         self._n_items, self._costs = graph_filter.graph.n_items, Costs(graph_filter)
         self._exact = GraphScorer(graph_filter)

@@ -1,5 +1,7 @@
 """How many eigenvalues lie above a given level, estimated without finding any of them."""
 
+from math import sqrt
+
 import numpy as np
 
 from chebycf.kernels.arrays import BLOCK, Doubles
@@ -50,19 +52,22 @@ class Density:
 
 
 def _lanczos_coefficients(gram: Gram, rng: np.random.Generator, steps: int) -> tuple[Doubles, Doubles]:
-    previous, current, following = (gram.backend.zeros(gram.size, BLOCK) for _ in range(3))
-    current[:] = rng.random(current.shape, np.float32) < 0.5
+    backend = gram.backend
+    previous, current, following = (backend.zeros(gram.size, BLOCK) for _ in range(3))
+    current[:] = backend.put(rng.random((gram.size, BLOCK), np.float32) < 0.5)
     current -= 0.5
-    current /= np.sqrt(current.size) / 2
+    current /= sqrt(gram.size * BLOCK) / 2
     diagonal: list[float] = []
     couplings = [0.0]
     for _ in range(steps):
         gram.apply(current, following)
         previous *= couplings[-1]
         following -= previous
-        diagonal.append(float(np.vdot(current, following)))
-        following -= np.multiply(current, diagonal[-1], out=previous)
-        couplings.append(float(np.linalg.norm(following)))
+        diagonal.append(backend.dot(current, following))
+        previous[:] = current
+        previous *= diagonal[-1]
+        following -= previous
+        couplings.append(sqrt(backend.dot(following, following)))
         if couplings[-1] < _EXHAUSTED:
             break
         following *= 1 / couplings[-1]

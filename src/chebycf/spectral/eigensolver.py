@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import BLOCK, Doubles, Panel
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import require_memory
 from chebycf.progress import Advance
 from chebycf.spectral import lanczos
@@ -26,12 +25,10 @@ class Eigenpairs(NamedTuple):
 
     values: Doubles
     resolution: float
-    item_block: Callable[[int], Floats]
+    item_block: Callable[[int], Panel]
 
 
-def largest_eigenpairs(
-    backend: CpuBackend, users: Side, items: Side, goal: lanczos.Goal, advance: Advance
-) -> Eigenpairs:
+def largest_eigenpairs(backend: Backend, users: Side, items: Side, goal: lanczos.Goal, advance: Advance) -> Eigenpairs:
     on_users = users.edges.n_rows <= items.edges.n_rows
     gram = Gram(backend, users, items) if on_users else Gram(backend, items, users)
     # Below this size Lanczos' own projected matrix would be nearly as large as the operator.
@@ -40,10 +37,10 @@ def largest_eigenpairs(
         return _solve_densely(gram, goal.count, on_users)
     values, blocks = found
 
-    def item_block(number: int) -> Floats:
+    def item_block(number: int) -> Panel:
         block = backend.empty(items.edges.n_rows, BLOCK)
         (gram.cross if on_users else gram.apply)(blocks[number], block)
-        block *= _inverse_lengths(values, number, on_users, lanczos.RESOLUTION).astype(np.float32)
+        block *= backend.put(_inverse_lengths(values, number, on_users, lanczos.RESOLUTION).astype(np.float32))
         return block
 
     return Eigenpairs(values, lanczos.RESOLUTION, item_block)
@@ -63,13 +60,13 @@ def _inverse_lengths(values: Doubles, block: int, on_users: bool, resolution: fl
 def _solve_densely(gram: Gram, count: int, on_users: bool) -> Eigenpairs:
     require_room(32 * gram.size**2, min(count - 1, gram.size))
     matrix = gram.normalised_matrix()
-    values, vectors = scipy.linalg.eigh((matrix @ matrix.T).toarray(), driver="evd", overwrite_a=True)
+    values, vectors = gram.backend.eigenpairs((matrix @ matrix.T).toarray())
     values, vectors = values[::-1][:count].clip(0, 1), vectors[:, ::-1][:, :count]
     vectors = np.pad(vectors, ((0, 0), (0, -len(values) % BLOCK)))
 
-    def item_block(number: int) -> Floats:
+    def item_block(number: int) -> Panel:
         lengths = _inverse_lengths(values, number, on_users, _DENSE_RESOLUTION)
         across = matrix.T @ (vectors[:, number * BLOCK :][:, :BLOCK] * lengths)
-        return np.asarray(across if on_users else matrix @ across, np.float32)
+        return gram.backend.put(np.asarray(across if on_users else matrix @ across, np.float32))
 
     return Eigenpairs(values, _DENSE_RESOLUTION, item_block)

@@ -80,6 +80,10 @@ class Graph:
         return self.by_item.n_rows
 
     @property
+    def n_nodes(self) -> int:
+        return self.by_user.n_rows + self.n_items
+
+    @property
     def n_components(self) -> int:
         return len(self.item_bounds) - 1
 

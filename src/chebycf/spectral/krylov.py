@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import BLOCK, Doubles, Panel
+from chebycf.kernels.backend import Backend
 
 _NOISE = 1e-6  # Relative to a float32 panel's size, anything smaller is rounding.
 _WELL_CONDITIONED = 0.05
@@ -30,9 +29,9 @@ class Krylov:
 
     def __init__(
         self,
-        backend: CpuBackend,
-        operator: Callable[[Floats, Floats], None],
-        locked: Floats,
+        backend: Backend,
+        operator: Callable[[Panel, Panel], None],
+        locked: Panel,
         *,
         width: int,
         room: int,
@@ -52,7 +51,7 @@ class Krylov:
             self._append(neighbours=0)
 
     @property
-    def blocks(self) -> Floats:
+    def blocks(self) -> Panel:
         return self._blocks[: self._n_blocks]
 
     @property
@@ -75,7 +74,7 @@ class Krylov:
         for step, columns in enumerate(self._projections):
             projection[: len(columns), step * BLOCK : (step + 1) * BLOCK] = columns
         # The lower triangle is exactly banded. Far above the band lies only rounding, which would stall convergence.
-        values, vectors = scipy.linalg.eigh(projection[:size], lower=True, driver="evd", check_finite=False)
+        values, vectors = self._backend.eigenpairs(projection[:size])
         values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count].copy()
         residuals = np.linalg.norm(projection[size:] @ vectors, axis=0)
         return RitzPairs(values, np.pad(vectors, ((self._n_locked * BLOCK, 0), (0, 0))), residuals)
@@ -95,7 +94,7 @@ class Krylov:
             squares, directions = np.linalg.eigh(self._backend.inner_products(panel, panel[0]))
             size = np.sqrt(max(squares[-1], (removed**2).sum(axis=0).max(), 1e-30))
             lengths = np.sqrt(np.maximum(squares, _NOISE * size**2))
-            scratch.fill(0)
+            scratch[:] = 0
             self._backend.add_combinations(panel, directions / lengths, scratch)
             panel, scratch = scratch, panel
             coupling = (lengths[:, None] * directions.T) @ coupling
@@ -104,19 +103,20 @@ class Krylov:
             # Where the product held nothing new, a random direction takes its place.
             strengths = np.linalg.norm(coupling, axis=1)
             lost = strengths <= _NOISE * max(strengths.max(), np.abs(coordinates).max(), 1e-6)
-            panel[0][:, lost] = self._random(int(lost.sum()))
+            panel[0][:, self._backend.put(lost)] = self._random(int(lost.sum()))
             coupling[lost] = 0
         if panel is self._spare:
             self._blocks[end] = panel[0]
         self._n_blocks += 1
         return np.vstack([coordinates, coupling])
 
-    def _remove(self, blocks: Floats, panel: Floats) -> Doubles:
+    def _remove(self, blocks: Panel, panel: Panel) -> Doubles:
         overlaps = self._backend.inner_products(blocks, panel[0])
         self._backend.add_combinations(blocks, -overlaps, panel)
         return overlaps
 
-    def _random(self, columns: int) -> Floats:
+    def _random(self, columns: int) -> Panel:
         """Return random columns of about unit length."""
         rows = self._blocks.shape[1]
-        return (self._rng.random((rows, columns), np.float32) - np.float32(0.5)) * np.float32(np.sqrt(12 / rows))
+        centred = self._rng.random((rows, columns), np.float32) - np.float32(0.5)
+        return self._backend.put(centred * np.float32(np.sqrt(12 / rows)))

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, count_blocks
+from chebycf.kernels.arrays import BLOCK, Doubles, Panel, count_blocks
 from chebycf.progress import Advance
 from chebycf.spectral.chebyshev import leja_roots
 from chebycf.spectral.density import Density
@@ -65,7 +65,7 @@ class _Amplifier(NamedTuple):
         degree = min(max(int(np.arccosh(peak) / np.arccosh(2 / level - 1)), 1), _MOST_DEGREE)
         return cls(2 * level / (1 + np.cosh(np.arccosh(_LEAST_AMPLIFICATION) / degree)), degree)
 
-    def operator(self, gram: Gram) -> Callable[[Floats, Floats], None]:
+    def operator(self, gram: Gram) -> Callable[[Panel, Panel], None]:
         if self.degree == 1:
             return gram.apply
         gain = 4 / self.cut * 0.5 ** (1 / self.degree)
@@ -94,7 +94,7 @@ class _Ending(Enum):
     BLOCK_TOO_NARROW = auto()
 
 
-def solve(gram: Gram, goal: Goal, advance: Advance) -> tuple[Doubles, Floats] | None:
+def solve(gram: Gram, goal: Goal, advance: Advance) -> tuple[Doubles, Panel] | None:
     """Return eigenvalues and their blocks of vectors, or None where the basis would fill the whole space."""
     for peak in _PEAKS if goal.tolerance else _PEAKS[1:]:
         if (found := _Search(gram, goal, advance).complete(peak)) is None:
@@ -107,7 +107,7 @@ def solve(gram: Gram, goal: Goal, advance: Advance) -> tuple[Doubles, Floats] | 
     return -np.sort(-(values + corrections).clip(0, 1)), blocks
 
 
-def _rayleigh_corrections(gram: Gram, values: Doubles, blocks: Floats) -> Doubles:
+def _rayleigh_corrections(gram: Gram, values: Doubles, blocks: Panel) -> Doubles:
     """Return what turns the values into Rayleigh quotients. Those are right to second order, so this is rounding."""
     backend, residuals = gram.backend, gram.backend.empty(1, gram.size, BLOCK)
     corrections = []
@@ -129,9 +129,9 @@ class _Search:
         self._rng = np.random.default_rng(_SEED)
         self._values = np.ones(goal.n_known)
         self._blocks = gram.backend.zeros(goal.n_known, gram.size, BLOCK)
-        self._blocks[:, :, 0] = gram.stationary()
+        self._blocks[:, :, 0] = gram.backend.put(gram.stationary())
 
-    def complete(self, peak: float) -> tuple[Doubles, Floats] | None:
+    def complete(self, peak: float) -> tuple[Doubles, Panel] | None:
         density = Density(self._gram, self._rng)
         expected = min(self._goal.count, density.most_above(self._goal.last_place(self._values)) + 1)
         amplifier, width = _Amplifier.from_level(density.level_below(expected + 1), peak), 1
@@ -182,7 +182,7 @@ class _Search:
     def _has_room(self, n_blocks: int) -> bool:
         return n_blocks * BLOCK < 0.9 * self._gram.size
 
-    def _keep(self, basis: Floats, values: Doubles, coordinates: Doubles) -> None:
+    def _keep(self, basis: Panel, values: Doubles, coordinates: Doubles) -> None:
         """Keep the largest of the known pairs, which the basis starts with, and these new ones."""
         backend, both = self._gram.backend, np.concatenate([self._values, values])
         order = np.argsort(-both, kind="stable")[: self._goal.count]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, LowRank, frozen, tail_lengths
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import BLOCK, Doubles, Floats, LowRank, Panel, frozen, tail_lengths
+from chebycf.kernels.backend import Backend
 
 _TINY = 1e-12
 
@@ -62,12 +62,12 @@ class Outputs:
         squares = np.einsum("bik,bik->bi", self._basis, self._basis)
         self._tails = frozen(tail_lengths(squares) * np.abs(self._scale), np.float32)
 
-    def term(self, backend: CpuBackend, loadings: Sequence[Floats], lanes: int) -> LowRank:
+    def term(self, backend: Backend, loadings: Sequence[Panel], lanes: int) -> LowRank:
         """Return the whole term, given each branch's loadings."""
         if len(loadings) == 1:
             return LowRank(self._basis, loadings[0], self._scale, self._tails)
         total = backend.zeros(len(self._basis), BLOCK, lanes)
         for places, own in zip(self._places, loadings, strict=True):
-            total[places] += own
-        total /= self._balances[:, None, None]
+            total[backend.put(places)] += own
+        total /= backend.put(self._balances)[:, None, None]
         return LowRank(self._basis, total, self._scale, self._tails)

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Indices, ItemRows, LowRank, SparseRows
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import BLOCK, Doubles, Indices, ItemRows, LowRank, Panel, SparseRows, single
+from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance
 from chebycf.spectral.filter import Branch, Filter
 from chebycf.spectral.graph import Graph
-from chebycf.spectral.scorer import GraphScorer, PreparedBranch, single
+from chebycf.spectral.scorer import GraphScorer, PreparedBranch
 
 GRAM_WIDTH = 512
 
 
-def tabulate(backend: CpuBackend, scorer: GraphScorer, slots: Indices, rows: ItemRows, advance: Advance) -> ItemRows:
+def tabulate(backend: Backend, scorer: GraphScorer, slots: Indices, rows: ItemRows, advance: Advance) -> ItemRows:
     """Fill rows of zeros with the entries of largest magnitude in the response to each of these slots."""
 
-    def finish(backend: CpuBackend, run: slice, panel: Floats, term: LowRank) -> None:
+    def finish(backend: Backend, run: slice, panel: Panel, term: LowRank) -> None:
         backend.add_low_rank(term, panel)
         backend.keep_largest(backend.transposed(panel), rows, run)
         advance(run.stop - run.start)
@@ -27,12 +27,12 @@ def tabulate(backend: CpuBackend, scorer: GraphScorer, slots: Indices, rows: Ite
     return rows.frozen()
 
 
-def narrowed(backend: CpuBackend, rows: ItemRows, width: int, n_items: int) -> ItemRows:
+def narrowed(backend: Backend, rows: ItemRows, width: int, n_items: int) -> ItemRows:
     """Return what `tabulate` would have at a lower width."""
     narrow = ItemRows.zeros(len(rows.lengths), width, n_items)
 
     def cut(run: slice) -> None:
-        backend.keep_largest(rows.values[run].copy(), narrow, run)
+        backend.keep_largest(backend.put(rows.values[run].copy()), narrow, run)
         if not rows.is_whole:
             narrow.columns[run] = np.take_along_axis(rows.columns[run], narrow.columns[run], axis=1)
             narrow.columns[run] *= np.arange(width) < narrow.lengths[run, None]
@@ -41,7 +41,7 @@ def narrowed(backend: CpuBackend, rows: ItemRows, width: int, n_items: int) -> I
     return narrow.frozen()
 
 
-def gram_scorer(backend: CpuBackend, graph_filter: Filter, advance: Advance) -> GraphScorer:
+def gram_scorer(backend: Backend, graph_filter: Filter, advance: Advance) -> GraphScorer:
     """Return a scorer that never passes over all the edges. It is exact for branches of degree 1, and else close."""
     graph, branches = graph_filter.graph, graph_filter.branches
     expanded = [_expanded(backend, graph, _with_basis(branch, branches), advance) for branch in branches]
@@ -76,20 +76,20 @@ class _ExpandedBranch(PreparedBranch):
         self._slopes = single(slope * branch.item_scale)
         self._residual, self._powers = residual, single(np.array(powers))
 
-    def polynomial(self, backend: CpuBackend, signals: SparseRows, items: Floats, users: Floats) -> None:
-        graph, lines = self._graph, np.zeros(items.shape[::-1], np.float32)
+    def polynomial(self, backend: Backend, signals: SparseRows, items: Panel, users: Panel) -> None:
+        graph, lines = self._graph, backend.zeros(*items.shape[::-1])
         if self.has_polynomial:
             entering = signals.scaled(self._entry[signals.columns])
             backend.add_two_hops(graph.by_item, graph.by_user, self._user_weights, entering, lines)
-            lines *= self._slopes
+            lines *= backend.put(self._slopes)
         if self._residual is not None:
             backend.add_powers(self._residual, self._powers, signals.scaled(self._pre[signals.columns]), lines)
-        lines *= self._post
+        lines *= backend.put(self._post)
         items[:] = backend.transposed(lines)
         backend.add_signals(signals, self._through, self._constant, items)
 
 
-def _expanded(backend: CpuBackend, graph: Graph, branch: Branch, advance: Advance) -> _ExpandedBranch:
+def _expanded(backend: Backend, graph: Graph, branch: Branch, advance: Advance) -> _ExpandedBranch:
     """Expand the polynomial p about the centre c of the spectrum that the branch's eigenvectors V leave.
 
     With E = G - c - V (Λ - c) Vᵀ, p(G) is p(c) + p'(c) (G - c) + a low-rank term + Σ a_k E^k from k = 2. E is small
@@ -109,12 +109,12 @@ def _expanded(backend: CpuBackend, graph: Graph, branch: Branch, advance: Advanc
     return _ExpandedBranch(graph, replace(branch, polynomial=tangent, weights=weights), residual, *taylor[2:])
 
 
-def _eigenvalues(backend: CpuBackend, graph: Graph, branch: Branch) -> Doubles:
+def _eigenvalues(backend: Backend, graph: Graph, branch: Branch) -> Doubles:
     """Return the Rayleigh quotient of each vector of the basis, laid out as the weights are."""
     users, scale = backend.empty(graph.by_user.n_rows, BLOCK), single(branch.item_scale)[:, None]
     quotients, user_scale = np.zeros(branch.weights.shape), single(np.sqrt(np.abs(branch.user_weights)))
     for number, block in enumerate(branch.basis):
-        backend.hop(graph.by_user, block * scale, users, user_scale)
+        backend.hop(graph.by_user, backend.put(block * scale), users, user_scale)
         quotients[number] = backend.inner_products(users[None], users).diagonal()
     return quotients
 

@@ -5,25 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from chebycf.kernels.arrays import (
-    Doubles,
-    Eligibility,
-    Floats,
-    Lists,
-    LowRank,
-    SparseRows,
-    frozen,
-)
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import Eligibility, Floats, Lists, LowRank, Panel, SparseRows, single
+from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance
 from chebycf.spectral.chebyshev import newton_form
 from chebycf.spectral.filter import Branch, Filter
 from chebycf.spectral.graph import Graph
 from chebycf.spectral.outputs import Factors, Outputs
-
-
-def single(array: Doubles | Floats) -> Floats:
-    return frozen(array, np.float32)
 
 
 class PreparedBranch:
@@ -50,11 +38,11 @@ class PreparedBranch:
             basis, weights, input_basis = basis[:0], weights[:0], input_basis[:0]
         self.factors = Factors(basis, self._post, weights, input_basis, self._pre)
 
-    def polynomial(self, backend: CpuBackend, signals: SparseRows, items: Floats, users: Floats) -> None:
+    def polynomial(self, backend: Backend, signals: SparseRows, items: Panel, users: Panel) -> None:
         """Leave the polynomial's share of the scores in `items`. `users` is scratch."""
         graph, (gain, first, nodes, coefficients) = self._graph, self._recurrence
         if len(nodes) == 0:
-            items.fill(0)
+            items[:] = 0
             backend.add_signals(signals, self._through, first, items)
         for step, (node, coefficient) in enumerate(zip(nodes, coefficients, strict=True)):
             last = step == len(nodes) - 1
@@ -69,34 +57,32 @@ class PreparedBranch:
             backend.hop(graph.by_item, users, items, self._item_squares, gain=factor, keep=keep, finish=finish)
             backend.add_signals(signals, self._through if last else self._entry, added, items)
 
-    def loadings(self, backend: CpuBackend, signals: SparseRows, lanes: int) -> Floats:
+    def loadings(self, backend: Backend, signals: SparseRows, lanes: int) -> Panel:
         """Return the low-rank term's factors on the output basis, before any adaptation."""
         return backend.project(signals, self._pre, self.factors.input_basis, self.factors.weights, lanes)
 
-    def inputs(self, backend: CpuBackend, signals: SparseRows, lanes: int) -> tuple[SparseRows, Floats]:
+    def inputs(self, backend: Backend, signals: SparseRows, lanes: int) -> tuple[SparseRows, Panel]:
         """Return the polynomial's input and the loadings, both adapted to each history."""
         loadings = self.loadings(backend, signals, lanes)
         if self._adaptation is None:
             return signals, loadings
         gains, factors = self._adaptation.factors(backend, self._graph, signals, loadings)
-        loadings *= factors
+        loadings *= backend.put(factors)
         return signals.scaled(np.repeat(gains * self.has_polynomial, signals.lengths)), loadings
 
-    def contributions(
-        self, backend: CpuBackend, transposed: "PreparedBranch", history: SparseRows, target: int
-    ) -> Floats:
+    def contributions(self, backend: Backend, transposed: "PreparedBranch", history: SparseRows, target: int) -> Floats:
         """Return what a unit of each item of one history adds to a slot, given the branch's transpose."""
         signal, slots = SparseRows.of(np.arange(2), np.array([target])), history.columns.copy()
         loadings = transposed.loadings(backend, signal, 1)
         if self._adaptation is not None:
             gains, factors = self._adaptation.factors(backend, self._graph, history, self.loadings(backend, history, 1))
-            loadings *= factors
+            loadings *= backend.put(factors)
             signal = signal.scaled(gains * self.has_polynomial)
         items, users = backend.empty(self._graph.n_items, 1), backend.empty(self._graph.by_user.n_rows, 1)
         transposed.polynomial(backend, signal, items, users)
         basis, scale = transposed.factors[:2]
         backend.add_low_rank(LowRank(basis, loadings, scale, single(np.empty((0, 0)))), items, slots)
-        return items.take(slots)
+        return backend.fetch(items[backend.put(slots), 0])
 
 
 class GraphScorer:
@@ -108,13 +94,13 @@ class GraphScorer:
         self._bias = None if graph_filter.bias is None else single(graph_filter.bias[:, None])
         self._outputs = Outputs([branch.factors for branch in self._branches], self._graph.n_items)
 
-    def scores(self, backend: CpuBackend, histories: SparseRows, *, biased: bool) -> Floats:
+    def scores(self, backend: Backend, histories: SparseRows, *, biased: bool) -> Floats:
         """Return every item's score, as histories x items. Only if `biased` do they hold the filter's bias."""
         scores = np.empty((histories.n_rows, self._graph.n_items), np.float32)
 
-        def finish(backend: CpuBackend, run: slice, panel: Floats, term: LowRank) -> None:
+        def finish(backend: Backend, run: slice, panel: Panel, term: LowRank) -> None:
             backend.add_low_rank(term, panel)
-            scores[run] = panel[self._graph.item_slots, : run.stop - run.start].T
+            scores[run] = backend.fetch(panel[backend.put(self._graph.item_slots), : run.stop - run.start].T)
 
         self.for_each_panel(backend, histories, biased, finish)
         scores[histories.lengths == 0] = 0
@@ -122,7 +108,7 @@ class GraphScorer:
 
     def top(
         self,
-        backend: CpuBackend,
+        backend: Backend,
         histories: SparseRows,
         eligible: Eligibility,
         n: int,
@@ -133,14 +119,14 @@ class GraphScorer:
         """Return each history's best n of the eligible items that the filter reaches. No history may be empty."""
         lists, numbering = Lists.empty(histories.n_rows, n), (self._graph.item_indices, self._graph.item_slots)
 
-        def finish(backend: CpuBackend, run: slice, panel: Floats, term: LowRank) -> None:
+        def finish(backend: Backend, run: slice, panel: Panel, term: LowRank) -> None:
             lists.items[run], lists.scores[run] = backend.select(panel, term, eligible.part(run), *numbering, n)
             advance(run.stop - run.start)
 
         self.for_each_panel(backend, histories, biased, finish)
         return lists
 
-    def contributions(self, backend: CpuBackend, history: SparseRows, target: int) -> Floats:
+    def contributions(self, backend: Backend, history: SparseRows, target: int) -> Floats:
         """Return what each item of one history adds to the score of a slot."""
         entries = np.zeros(len(history.columns), np.float32)
         for branch, transposed in zip(self._branches, self._transposes, strict=True):
@@ -153,33 +139,35 @@ class GraphScorer:
 
     def for_each_panel(
         self,
-        backend: CpuBackend,
+        backend: Backend,
         histories: SparseRows,
         biased: bool,
-        finish: Callable[[CpuBackend, slice, Floats, LowRank], None],
+        finish: Callable[[Backend, slice, Panel, LowRank], None],
     ) -> None:
         """Hand `finish` each panel's scores, all but the branches' low-rank term, which it may not need whole."""
 
-        def start(backend: CpuBackend, lanes: int) -> Callable[[slice], None]:
+        def start(backend: Backend, lanes: int) -> Callable[[slice], None]:
             users = backend.empty(self._graph.by_user.n_rows, lanes)
             total = backend.empty(self._graph.n_items, lanes)
             further = backend.empty(self._graph.n_items if len(self._branches) > 1 else 0, lanes)
 
             def score(run: slice) -> None:
-                inputs = [branch.inputs(backend, histories.part(run), lanes) for branch in self._branches]
+                nonlocal total
+                some = histories.part(run)
+                inputs = [branch.inputs(backend, some, lanes) for branch in self._branches]
                 if not self._branches:
-                    total.fill(0)
+                    total[:] = 0
                 for number, (branch, (signals, _)) in enumerate(zip(self._branches, inputs, strict=True)):
                     if not number:
                         branch.polynomial(backend, signals, total, users)
                     elif branch.has_polynomial:
                         branch.polynomial(backend, signals, further, users)
-                        np.add(total, further, out=total)
+                        total += further
                 term = self._outputs.term(backend, [loadings for _, loadings in inputs], lanes)
                 if biased and self._bias is not None:
-                    np.add(total, self._bias, out=total)
+                    total += backend.put(self._bias)
                 finish(backend, run, total, term)
 
             return score
 
-        backend.for_each_panel(histories.n_rows, start)
+        backend.for_each_panel(histories.n_rows, self._graph.n_nodes, start)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, count_blocks, frozen
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Panel, count_blocks, single
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.threads import serial_blas
 from chebycf.progress import Advance
 from chebycf.spectral.eigensolver import Eigenpairs, largest_eigenpairs, require_room
@@ -47,7 +47,7 @@ class Spectrum:
 
 
 def top_spectrum(
-    backend: CpuBackend,
+    backend: Backend,
     graph: Graph,
     count: int,
     tolerance: float,
@@ -87,30 +87,30 @@ def top_spectrum(
         [[1.0] * n_known + [*pairs.values[n_known:rank]] for pairs, rank in zip(found, ranks, strict=True)]
     )
     remainder = float(first_left_out + resolution) if searched == graph.n_components else 1.0
-    return Spectrum(values, frozen(basis, np.float32), remainder, resolution)
+    return Spectrum(values, single(backend.fetch(basis)), remainder, resolution)
 
 
 def _bytes_needed(graph: Graph, rank: int) -> int:
     """Add up Lanczos' basis and kept vectors, the result, the panels and the projected matrix."""
-    entries = graph.smaller_side * (4 * rank + 512) + graph.n_items * rank + 64 * (graph.by_user.n_rows + graph.n_items)
+    entries = graph.smaller_side * (4 * rank + 512) + graph.n_items * rank + 64 * graph.n_nodes
     return 4 * entries + 24 * min(3 * rank, graph.smaller_side) ** 2
 
 
-def _place(pairs: Eigenpairs, rank: int, basis: Floats, first_column: int) -> None:
+def _place(pairs: Eigenpairs, rank: int, basis: Panel, first_column: int) -> None:
     """Copy a component's first vectors into the basis. A block of them may straddle two of the basis."""
     first_block, shift = divmod(first_column, BLOCK)
     for number in range(count_blocks(rank)):
         vectors = pairs.item_block(number)[:, : rank - number * BLOCK]
         head, tail = vectors[:, : BLOCK - shift], vectors[:, BLOCK - shift :]
         basis[first_block + number, :, shift : shift + head.shape[1]] = head
-        if tail.size:
+        if tail.shape[1]:
             basis[first_block + number + 1, :, : tail.shape[1]] = tail
 
 
-def _component_vectors(backend: CpuBackend, graph: Graph, count: int) -> Spectrum:
+def _component_vectors(backend: Backend, graph: Graph, count: int) -> Spectrum:
     basis = backend.zeros(count_blocks(count), graph.n_items, BLOCK)
     for number in range(count):
         slots = graph.component(number)[1]
         degrees = graph.item_degrees[slots]
-        basis[number // BLOCK, slots, number % BLOCK] = np.sqrt(degrees / degrees.sum())
-    return Spectrum(np.ones(count), frozen(basis, np.float32), remainder=1.0)
+        basis[number // BLOCK, slots, number % BLOCK] = backend.put(np.sqrt(degrees / degrees.sum()))
+    return Spectrum(np.ones(count), single(backend.fetch(basis)), remainder=1.0)

@@ -5,18 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from chebycf.kernels.arrays import Eligibility, Floats, ItemRows, Lists, SparseRows
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.arrays import Eligibility, Floats, ItemRows, Lists, SparseRows, single
+from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.scorer import GraphScorer, single
+from chebycf.spectral.scorer import GraphScorer
 
 MEASURED_DEPTH = 20
 LEAST_WIDE = 512
 
 _ENTRIES_PER_PLACE = 8
 _WIDE_DEPTH = 128  # Room for lists of 100, which would else all pay for the graph.
-_REQUESTS_PER_TASK = 256
+_LINES_AT_ONCE = 256
 _LEAST_SCORE = np.finfo(np.float32).smallest_subnormal
 
 
@@ -65,12 +65,12 @@ class TableScorer:
         self._bias = None if graph_filter.bias is None else single(graph_filter.bias)
         self._is_whole, self._depth = rows.is_whole, depth_of(rows)
 
-    def scores(self, backend: CpuBackend, histories: SparseRows, *, biased: bool) -> Floats:
+    def scores(self, backend: Backend, histories: SparseRows, *, biased: bool) -> Floats:
         scores = self._sums(backend, histories, biased)
         floors = self._floors(backend, histories, biased)
         cut = np.flatnonzero(floors > -np.inf)
-        for first in range(0, len(cut), _REQUESTS_PER_TASK):
-            some = cut[first : first + _REQUESTS_PER_TASK]
+        for first in range(0, len(cut), _LINES_AT_ONCE):
+            some = cut[first : first + _LINES_AT_ONCE]
             exact = self._exact.scores(backend, histories.take(some), biased=biased)
             scores[some] = np.where(scores[some] >= floors[some, None], scores[some], exact)
         scores[histories.lengths == 0] = 0
@@ -78,7 +78,7 @@ class TableScorer:
 
     def top(
         self,
-        backend: CpuBackend,
+        backend: Backend,
         histories: SparseRows,
         eligible: Eligibility,
         n: int,
@@ -109,7 +109,7 @@ class TableScorer:
             lists.items[deep], lists.scores[deep] = _merged(held, rest)
         return lists
 
-    def contributions(self, backend: CpuBackend, history: SparseRows, target: int) -> Floats:
+    def contributions(self, backend: Backend, history: SparseRows, target: int) -> Floats:
         total = self._sums(backend, history, biased=True)[0, self._graph.item_indices[target]]
         if total < self._floors(backend, history, biased=True)[0]:
             return self._exact.contributions(backend, history, target)
@@ -120,23 +120,24 @@ class TableScorer:
     def _exact(self) -> GraphScorer:
         return GraphScorer(self._filter)
 
-    def _sums(self, backend: CpuBackend, histories: SparseRows, biased: bool) -> Floats:
+    def _sums(self, backend: Backend, histories: SparseRows, biased: bool) -> Floats:
         """Return histories x items, by index."""
         sums = np.empty((histories.n_rows, self._graph.n_items), np.float32)
 
         def add(run: slice) -> None:
             sums[run] = self._bias if biased and self._bias is not None else 0
-            backend.add_rows(self._rows, histories.part(run), sums[run])
-            sums[run] = sums[run].take(self._graph.item_slots, axis=1)
+            lines = backend.put(sums[run])
+            backend.add_rows(self._rows, histories.part(run), lines)
+            sums[run] = backend.fetch(lines).take(self._graph.item_slots, axis=1)
 
-        backend.for_each_run(len(sums), _REQUESTS_PER_TASK // 8, add)
+        backend.for_each_run(len(sums), _LINES_AT_ONCE // 8, add)
         return sums
 
     def _top_sums(
-        self, backend: CpuBackend, histories: SparseRows, eligible: Eligibility, n: int, advance: Advance, biased: bool
+        self, backend: Backend, histories: SparseRows, eligible: Eligibility, n: int, advance: Advance, biased: bool
     ) -> Lists:
         bias, indices = self._bias if biased else None, self._graph.item_indices
-        if (count := histories.n_rows) <= _REQUESTS_PER_TASK:
+        if (count := histories.n_rows) <= backend.requests_per_task:
             advance(count)
             return backend.top_from_rows(self._rows, bias, histories, eligible, indices, n)
         lists = Lists.empty(count, n)
@@ -145,10 +146,10 @@ class TableScorer:
             some = histories.part(run), eligible.part(run)
             lists.items[run], lists.scores[run] = self._top_sums(backend, *some, n, advance, biased)
 
-        backend.for_each_run(count, _REQUESTS_PER_TASK, rank)
+        backend.for_each_run(count, backend.requests_per_task, rank)
         return lists
 
-    def _floors(self, backend: CpuBackend, histories: SparseRows, biased: bool) -> Floats:
+    def _floors(self, backend: Backend, histories: SparseRows, biased: bool) -> Floats:
         """Return the lowest sum that holds for each history: that of its last unseen item within the depth.
 
         It is minus infinity where none of the history's rows was cut.

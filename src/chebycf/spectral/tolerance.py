@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from chebycf.kernels.arrays import Eligibility, Lists, SparseRows
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.backend import Backend
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.scorer import GraphScorer
 
@@ -18,7 +18,7 @@ _TIE = 1e-5
 _TIGHTENINGS = 3.0 ** -np.arange(5)
 
 
-def cheapest_filter(backend: CpuBackend, build: Callable[[float], Filter], tolerance: float) -> Filter:
+def cheapest_filter(backend: Backend, build: Callable[[float], Filter], tolerance: float) -> Filter:
     """Return `build(tolerance)`, or a tighter one if that changes more than this share of a sample's lists.
 
     The response's error is known beforehand, but how many list entries it moves depends on the graph.
@@ -36,7 +36,7 @@ def cheapest_filter(backend: CpuBackend, build: Callable[[float], Filter], toler
     return exact
 
 
-def _sample_lists(backend: CpuBackend, graph_filter: Filter, n: int) -> Lists:
+def _sample_lists(backend: Backend, graph_filter: Filter, n: int) -> Lists:
     graph = graph_filter.graph
     users = np.unique(np.linspace(0, graph.user_bounds[-1] - 1, _SAMPLED_USERS, dtype=np.int64))
     histories, every_item = graph.by_user.take(users), np.arange(graph.n_items, dtype=np.int32)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from chebycf.evaluation.metrics import accuracy, contains
 from chebycf.kernels.arrays import Doubles, Eligibility, Indices, SparseRows
-from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.kernels.backend import Backend
 from chebycf.methods.base import Method
 from chebycf.model.fitted import start_fitting
 from chebycf.model.histories import Histories
@@ -26,7 +26,7 @@ N_FOLDS = 2
 class Bench:
     """Each user is in one of two folds, so that what is chosen on one can be measured on the other."""
 
-    def __init__(self, holdout: Holdout, tolerance: float, machine: Machine, backend: CpuBackend) -> None:
+    def __init__(self, holdout: Holdout, tolerance: float, machine: Machine, backend: Backend) -> None:
         self._train, self._machine = holdout.train, machine
         self.fitting = start_fitting(holdout.train, tolerance, backend, Reporter(False))
         self.users = holdout.users

@@ -1,11 +1,13 @@
-"""The operations that the spectral layer asks of a device, on the CPU."""
+"""The back end of Numba kernels."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from math import prod
-from typing import Self
+from typing import Any
 
 import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import (
     BLOCK,
@@ -20,9 +22,9 @@ from chebycf.kernels.arrays import (
     frozen,
     tail_lengths,
 )
-from chebycf.kernels.cpu import fallback, hops, products, selection, tables
+from chebycf.kernels.backend import Backend
+from chebycf.kernels.cpu import hops, products, selection, tables
 from chebycf.kernels.cpu.vector import Width
-from chebycf.kernels.threads import Workers
 
 _WIDTHS = {lanes: Width(lanes) for lanes in (1, BLOCK)}
 _SINGLES_PER_PANEL = 3  # Up to this many signals are quicker one by one than in a mostly empty panel.
@@ -34,20 +36,13 @@ _HUGE_PAGE = 1 << 21
 _NO_SCALE = frozen(np.empty(0), np.float32)
 
 
-class CpuBackend:
+class CpuBackend(Backend):
     """Runs one job on `threads` threads. No result depends on their number, or on what shares a panel."""
 
-    def __init__(self, threads: int) -> None:
-        self._workers = Workers(threads)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._workers.close()
+    requests_per_task = 256
 
     def empty(self, *shape: int) -> Floats:
-        """Allocate a panel or blocks. Large ones start on a huge page, which spares a hop's scattered reads."""
+        # A large array starts on a huge page, which spares a hop's scattered reads.
         size = 4 * prod(shape)
         alignment = _HUGE_PAGE if size >= _HUGE_PAGE // 2 else _CACHE_LINE
         memory = np.empty(size + 2 * alignment, np.uint8)
@@ -59,19 +54,18 @@ class CpuBackend:
         memory = array.reshape(-1).view(np.uint8)
 
         # Touching fresh pages is slow enough to be worth sharing.
-        def work(tasks: Iterator[int]) -> None:
-            for task in tasks:
-                memory[task * _HUGE_PAGE :][:_HUGE_PAGE].fill(0)
-
-        self._workers.share(work, -(-len(memory) // _HUGE_PAGE))
+        self.workers.for_each_run(len(memory), _HUGE_PAGE, lambda run: memory[run].fill(0))
         return array
 
-    def for_each_panel(self, n_signals: int, start: Callable[[Self, int], Callable[[slice], None]]) -> None:
-        """Cut the signals into panels and spread those over the threads.
+    def put(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array
 
-        `start(backend, lanes)` is called once a thread and width, to allocate its panels. The function that it
-        returns is then given runs of at most `lanes` signals.
-        """
+    def fetch(self, panel: Floats) -> Floats:
+        return panel
+
+    def for_each_panel(
+        self, n_signals: int, n_nodes: int, start: Callable[[Backend, int], Callable[[slice], None]]
+    ) -> None:
         paneled = n_signals - n_signals % BLOCK if n_signals % BLOCK <= _SINGLES_PER_PANEL else n_signals
         runs = [(BLOCK, slice(first, min(first + BLOCK, paneled))) for first in range(0, paneled, BLOCK)]
         runs += [(1, slice(single, single + 1)) for single in range(paneled, n_signals)]
@@ -84,7 +78,13 @@ class CpuBackend:
                     started[lanes] = start(type(self)(1), lanes)
                 started[lanes](run)
 
-        self._workers.share(work, len(runs))
+        self.workers.share(work, len(runs))
+
+    def for_each_run(self, count: int, length: int, work: Callable[[slice], None]) -> None:
+        self.workers.for_each_run(count, length, work)
+
+    def scale_rows(self, source: Floats, scale: Floats, target: Floats) -> None:
+        np.multiply(source, scale[:, None], out=target)
 
     def hop(
         self,
@@ -97,8 +97,7 @@ class CpuBackend:
         keep: float = 0,
         finish: Floats | None = None,
     ) -> None:
-        """Set `target = finish * (gain * scale * (edges @ source) + keep * target)`, with scales a row."""
-        n_tasks = min(self._workers.threads, 1 + len(edges.columns) // _EDGES_PER_TASK)
+        n_tasks = min(self.workers.threads, 1 + len(edges.columns) // _EDGES_PER_TASK)
         bounds = [0, edges.n_rows]
         if n_tasks > 1:
             bounds[1:1] = edges.offsets.searchsorted(np.arange(1, n_tasks) * len(edges.columns) // n_tasks)
@@ -111,32 +110,30 @@ class CpuBackend:
                 first, end = bounds[task : task + 2]
                 hops.hop(width, *edges, source, target, scale, gain32, keep32, last_scale, first, end)
 
-        self._workers.share(work, n_tasks)
+        self.workers.share(work, n_tasks)
 
     def hop_from_signals(
         self, edges: SparseRows, signals: SparseRows, signal_scale: Floats, target: Floats, scale: Floats
     ) -> None:
-        """Set `target = scale * (edges.T @ (signal_scale * signals))`, with one signal a lane."""
         target.view(np.uint8).fill(0)
         hops.hop_from_signals(*edges, *signals.with_values(), signal_scale, target, scale)
 
     def add_signals(self, signals: SparseRows, scale: Floats, gain: float, target: Floats) -> None:
-        """Add `gain * scale * signals` to a panel, with one signal a lane."""
         hops.add_signals(*signals.with_values(), scale, np.float32(gain), target)
 
     def project(self, signals: SparseRows, scale: Floats, basis: Floats, weights: Floats, lanes: int) -> Floats:
-        """Return `weights * (basis.T @ (scale * signals))` as blocks x BLOCK x lanes."""
         loadings = self.zeros(len(basis), BLOCK, lanes)
         products.project_signals(*signals.with_values(), scale, basis, weights, loadings)
         return loadings
 
     def add_low_rank(self, term: LowRank, panel: Floats, rows: Indices | None = None) -> None:
-        """Multiply out a term, for every row of the panel or only for some."""
         tiles, targets = term.loadings.reshape(1, *term.loadings.shape), panel.reshape(1, *panel.shape)
         self._add_combinations(term.basis, tiles, term.scale, targets, rows)
 
+    def dot(self, panel: Floats, other: Floats) -> float:
+        return float(np.vdot(panel, other))
+
     def inner_products(self, blocks: Floats, panel: Floats) -> Doubles:
-        """Return `blocks.T @ panel`, with a row for each column of the blocks."""
         runs = _row_runs(len(panel))
         sums = self.zeros(len(runs), len(blocks), BLOCK, BLOCK)
 
@@ -144,12 +141,11 @@ class CpuBackend:
             for task in tasks:
                 products.add_inner_products(blocks, panel, runs[task].start, runs[task].stop, sums[task])
 
-        self._workers.share(work, len(runs))
+        self.workers.share(work, len(runs))
         total: Doubles = sums.sum(axis=0, dtype=np.float64)
         return total.reshape(-1, BLOCK)
 
     def add_combinations(self, blocks: Floats, factors: Doubles, targets: Floats) -> None:
-        """Add `blocks @ factors` to the blocks `targets`."""
         tiles = self.empty(len(targets), len(blocks), BLOCK, BLOCK)
         tiles[:] = factors.reshape(len(blocks), BLOCK, len(targets), BLOCK).transpose(2, 0, 1, 3)
         self._add_combinations(blocks, tiles, frozen(np.ones(blocks.shape[1], np.float32), np.float32), targets)
@@ -165,15 +161,14 @@ class CpuBackend:
             for task in tasks:
                 products.add_combinations(*operands, rows[runs[task]], targets)
 
-        self._workers.share(work, len(runs))
+        self.workers.share(work, len(runs))
+
+    def eigenpairs(self, matrix: Doubles) -> tuple[Doubles, Doubles]:
+        return scipy.linalg.eigh(matrix, lower=True, driver="evd", overwrite_a=True, check_finite=False)
 
     def select(
         self, panel: Floats, term: LowRank, eligible: Eligibility, indices: Indices, slots: Indices, n: int
     ) -> Lists:
-        """Return each request's best n items by the panel plus the low-rank term. The panel is used up.
-
-        Rows are slots. The lists hold `indices[slot]`, which also settles ties; `slots` is its inverse.
-        """
         selection.bar_ineligible(*eligible.denied[:2], *eligible.allowed[:2], eligible.restricted, panel)
         heaps = np.full((panel.shape[1], n), selection.VACANT, np.int64)
         squares = np.einsum("bkl,bkl->bl", term.loadings, term.loadings, dtype=np.float64)
@@ -183,32 +178,12 @@ class CpuBackend:
         selection.drain_each(heaps, *lists)
         return lists
 
-    def fill_lists(
-        self, items: Indices, order: Indices, eligible: Eligibility, indices: Indices, slots: Indices
-    ) -> None:
-        """Fill up short lists of indices with the first eligible slots of `order` that they lack."""
-        candidates, denied, allowed, restricted = eligible
-        if len(candidates) < len(order):
-            order = frozen(order[np.isin(order, candidates, kind="table")], np.int32)
-        fallback.fill(order, indices, slots, denied, allowed, restricted, items)
-
-    def for_each_run(self, count: int, length: int, work: Callable[[slice], None]) -> None:
-        """Cut `count` independent things into runs of at most `length`, and spread those over the threads."""
-
-        def share(tasks: Iterator[int]) -> None:
-            for task in tasks:
-                work(slice(task * length, min((task + 1) * length, count)))
-
-        self._workers.share(share, -(-count // length))
-
-    def transposed(self, array: Floats) -> Floats:
-        """Turn a panel into one line a lane, or back."""
-        turned = np.empty(array.shape[::-1], np.float32)
-        tables.transpose(array, turned)
+    def transposed(self, panel: Floats) -> Floats:
+        turned = np.empty(panel.shape[::-1], np.float32)
+        tables.transpose(panel, turned)
         return turned
 
     def keep_largest(self, lines: Floats, target: ItemRows, run: slice) -> None:
-        """Fill a run of rows with the entries of largest magnitude of one line each. Ties go to the earlier one."""
         if target.is_whole:
             target.values[run] = lines[: run.stop - run.start]
             return
@@ -216,26 +191,22 @@ class CpuBackend:
             target.lengths[row] = tables.keep_largest(line, target.columns[row], target.values[row])
 
     def add_rows(self, table: ItemRows, signals: SparseRows, lines: Floats) -> None:
-        """Add `signals @ table` to one line a signal."""
         for line, (nodes, strengths) in zip(lines, _each_signal(signals), strict=False):
             tables.add_rows(*table, nodes, strengths, line)
 
     def add_two_hops(
         self, by_item: SparseRows, by_user: SparseRows, user_weights: Floats, signals: SparseRows, lines: Floats
     ) -> None:
-        """Add `signals @ R.T @ diag(user_weights) @ R` to one line a signal, through only the edges that it meets."""
         for line, (nodes, strengths) in zip(lines, _each_signal(signals), strict=False):
             tables.add_two_hops(*by_item, *by_user, user_weights, nodes, strengths, line)
 
     def add_powers(self, table: ItemRows, coefficients: Floats, signals: SparseRows, lines: Floats) -> None:
-        """Add about `signals @ sum(coefficients[k] * table^(k + 2))` to one line a signal."""
         for line, (nodes, strengths) in zip(lines, _each_signal(signals), strict=False):
             tables.add_powers(*table, coefficients, nodes, strengths, line)
 
     def top_from_rows(
         self, table: ItemRows, bias: Floats | None, signals: SparseRows, eligible: Eligibility, indices: Indices, n: int
     ) -> Lists:
-        """Return each request's best n items by `bias + signals @ table`, as `select` does from a panel."""
         start = _NO_SCALE if bias is None else bias
         if len(eligible.candidates) < len(indices):
             start = np.full(len(indices), -np.inf, np.float32)

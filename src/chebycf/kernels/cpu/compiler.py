@@ -10,7 +10,7 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_SOURCES = sorted(Path(__file__).parent.parent.rglob("*.py"))
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parent.parent / "arrays.py"]
 _FINGERPRINT = zlib.crc32(b"".join(source.read_bytes() for source in _SOURCES))
 
 

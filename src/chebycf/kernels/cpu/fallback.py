@@ -3,14 +3,22 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import Indices, SparseRows
+from chebycf.kernels.arrays import Eligibility, Indices, SparseRows, frozen
 from chebycf.kernels.cpu.compiler import kernel
 
 _BARRED, _ALLOWED = 1, 2
 
 
+def fill_lists(items: Indices, order: Indices, eligible: Eligibility, indices: Indices, slots: Indices) -> None:
+    """Replace the -1 that end each list with the first slots of `order` that are eligible and not yet listed."""
+    candidates, denied, allowed, restricted = eligible
+    if len(candidates) < len(order):
+        order = frozen(order[np.isin(order, candidates, kind="table")], np.int32)
+    _fill(order, indices, slots, denied, allowed, restricted, items)
+
+
 @kernel
-def fill(
+def _fill(
     order: Indices,
     indices: Indices,
     slots: Indices,
@@ -19,7 +27,6 @@ def fill(
     restricted: NDArray[np.bool_],
     items: Indices,
 ) -> None:
-    """Replace the -1 that end each list with the first slots of `order` that are eligible and not yet listed."""
     marks = np.zeros(len(indices), np.uint8)
     for request, own in enumerate(items):
         if own[-1] >= 0:

@@ -227,10 +227,7 @@ def add_powers(
     strengths: Floats,
     line: Floats,
 ) -> None:
-    """Add `sum(coefficients[k] * S^(k + 2)) @ signal` for the matrix S of the rows, by Horner's rule.
-
-    Each product but the last is cut to the rows' width, one node at a time, so the result is linear in the signal.
-    """
+    """Do `Backend.add_powers` for one signal."""
     slots, weights = np.empty(columns.shape[1], np.int32), np.empty(columns.shape[1], np.float32)
     product = np.empty_like(line)
     for place, node in enumerate(nodes):
