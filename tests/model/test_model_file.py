@@ -87,9 +87,9 @@ def test_every_truncation_and_every_altered_byte_is_refused(saved):
 
 def test_a_newer_format_says_to_upgrade(saved):
     with safe_open(saved, "np") as file:
-        envelope = json.loads(file.metadata()["chebycf"]) | {"format": 2}
+        envelope = json.loads(file.metadata()["chebycf"]) | {"format": 3}
     save_file(load_file(saved), saved, {"chebycf": json.dumps(envelope)})
-    with pytest.raises(ModelFileError, match=r"version 2.*Upgrade"):
+    with pytest.raises(ModelFileError, match=r"version 3.*Upgrade"):
         chebycf.load(saved)
 
 

@@ -15,7 +15,7 @@ from chebycf.kernels import memory
 from chebycf.kernels.arrays import ItemRows, SparseRows
 from chebycf.kernels.cpu.backend import CpuBackend
 from chebycf.model import container
-from chebycf.spectral import compiler
+from chebycf.spectral import compiler, tabulator
 from chebycf.spectral.costs import Costs
 from chebycf.spectral.rows import gram_scorer, tabulate
 from chebycf.spectral.table import no_progress
@@ -260,7 +260,7 @@ def test_a_gram_matrix_that_strays_gives_way_to_the_hops(large_model, monkeypatc
 
 
 def test_fit_stays_on_the_graph_where_the_table_cannot_fit(many_users, monkeypatch, capsys):
-    monkeypatch.setattr(compiler, "require_memory", lambda n_bytes, *texts: memory.require_memory(1e18, *texts))
+    monkeypatch.setattr(tabulator, "require_memory", lambda n_bytes, *texts: memory.require_memory(1e18, *texts))
     assert chebycf.fit(many_users, ChebyCF(eta=0), progress=True).info()["form"] == "graph"
     assert "stays on the graph" in capsys.readouterr().err
 

@@ -42,7 +42,7 @@ def recommend(
     loaded = chebycf.load(model, device=device, threads=threads)
     request = {"n": n, "exclude_seen": not include_seen, **_lists(loaded, allow, deny, encoding, quiet)}
     if history:
-        _say_unknown(loaded.events.items, history, "items of the history are unknown and ignored", quiet)
+        _say_unknown(loaded.items, history, "items of the history are unknown and ignored", quiet)
         deliver([_table(loaded.recommend_for(history, **request))], output, format, quiet=quiet)
     else:
         _say_unknown(loaded.events.users, user or [], "users are unknown and get the most popular items", quiet)
@@ -99,7 +99,7 @@ def _lists(model: Any, allow: Path | None, deny: Path | None, encoding: str | No
         if path is not None:
             lists[name] = ids = read_id_list(path, encoding=encoding)
             items = [item for own in ids.values() for item in own] if isinstance(ids, dict) else ids
-            _say_unknown(model.events.items, items, f"items in {path} are unknown and ignored", quiet)
+            _say_unknown(model.items, items, f"items in {path} are unknown and ignored", quiet)
     return lists
 
 

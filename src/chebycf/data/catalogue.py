@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from chebycf.data.arrays import nest_arrays, nested_arrays, text_from_arrays, text_to_arrays
 from chebycf.data.columns import header_test, key_of, named_columns, only_column, usual_columns
-from chebycf.data.files import PathLike
 from chebycf.data.ids import Vocabulary, is_blank, plain_ids, typed_ids
 from chebycf.data.options import Column, FileOptions, check_options
 from chebycf.data.reading import Source
@@ -102,8 +101,8 @@ def read_catalogue(
     return read_table(rows, options, header_test({"item": item_column, "id": None, "title": title_column}), read)
 
 
-def read_id_list(path: PathLike, *, encoding: str | None = None) -> list[Any] | dict[Any, list[Any]]:
-    """Read a file of items to allow or deny.
+def read_id_list(path: Source, *, encoding: str | None = None) -> list[Any] | dict[Any, list[Any]]:
+    """Read a file or a table of items to allow or deny.
 
     Returns
     -------
@@ -115,7 +114,7 @@ def read_id_list(path: PathLike, *, encoding: str | None = None) -> list[Any] | 
     names_roles = header_test({"user": None, "item": None, "id": None})
 
     def read(table: Table) -> list[Any] | dict[Any, list[Any]]:
-        columns = _list_columns(table)
+        columns = list_columns(table.names, table.label, has_header=table.has_header)
         rows = _filled(table, table.select(columns).to_arrow_table(), list(columns))
         if "user" not in columns:
             return list(rows["item"].to_pylist())
@@ -137,7 +136,7 @@ def _catalogue_columns(table: Table, item: Column | None, title: Column | None) 
     items = [] if item is None else named_columns(names, item)
     titles = usual_columns(names, "title", items) if title is None else named_columns(names, title)
     if item is None:
-        items = _item_columns(table, titles) if table.has_header else [0]
+        items = _item_columns(names, titles) if table.has_header else [0]
     if title is None and not titles:  # Beside product_id, a column called product holds the title.
         others = [position for position in range(len(names)) if position not in items]
         titles = usual_columns(names, "item", items) if table.has_header else others[:1]
@@ -147,18 +146,18 @@ def _catalogue_columns(table: Table, item: Column | None, title: Column | None) 
     }
 
 
-def _item_columns(table: Table, taken: list[int]) -> list[int]:
-    return usual_columns(table.names, "item", taken) or usual_columns(table.names, "id", taken)
+def _item_columns(names: Sequence[str], taken: list[int]) -> list[int]:
+    return usual_columns(names, "item", taken) or usual_columns(names, "id", taken)
 
 
-def _list_columns(table: Table) -> dict[str, int]:
-    names = table.names
-    users = usual_columns(names, "user") if table.has_header else [0][: len(names) - 1]
-    items = [len(names) - 1] if len(names) == 1 or not table.has_header else []
-    items = items or _item_columns(table, usual_columns(names, "title")) or _item_columns(table, [])
-    if len(items) != 1 or len(users) > 1 or users == items or (not table.has_header and len(names) > 2):
+def list_columns(names: Sequence[str], label: str, *, has_header: bool = True) -> dict[str, int]:
+    """Return the positions of an allow or deny list's `item` column, and of its `user` column if it has one."""
+    users = usual_columns(names, "user") if has_header else [0][: len(names) - 1]
+    items = [len(names) - 1] if len(names) == 1 or not has_header else []
+    items = items or _item_columns(names, usual_columns(names, "title")) or _item_columns(names, [])
+    if len(items) != 1 or len(users) > 1 or users == items or (not has_header and len(names) > 2):
         raise DataError(
-            f"{table.label} must hold one item id a line, or a user_id and an item_id column. "
+            f"{label} must hold one item id a line, or a user_id and an item_id column. "
             f"Its columns are {', '.join(map(repr, names[:30]))}."
         )
     return {"user": users[0], "item": items[0]} if users else {"item": items[0]}

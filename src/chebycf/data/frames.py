@@ -28,6 +28,11 @@ def frame_columns(frame: Any) -> tuple[list[str], bool, Callable[[int], Any]]:
         levels = [name for name in frame.index.names if isinstance(name, str) and name not in labels]
         columns += [(name, frame.index.get_level_values(name).to_series()) for name in levels]
         return [str(name) for name, _ in columns], has_header, lambda position: _array(columns[position][1])
+    if type(frame).__module__.startswith("pyspark."):
+        raise DataError(
+            "This would bring a whole Spark frame to one machine. Use chebycf.spark.fit and chebycf.spark.recommend, "
+            "or pass frame.toArrow() if it is small."
+        )
     if type(frame).__name__ == "LazyFrame":
         frame = frame.collect()
     if not hasattr(frame, "__arrow_c_stream__"):

@@ -14,7 +14,7 @@ from chebycf.progress import Reporter
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.graph import SYMMETRIC, Graph, Normalisation
 from chebycf.spectral.spectrum import Spectrum, top_spectrum
-from chebycf.spectral.tolerance import cheapest_filter
+from chebycf.spectral.tolerance import Trial, cheapest_filter, on_own_graph
 
 T = TypeVar("T")
 
@@ -34,6 +34,7 @@ class Fitting:
     reporter: Reporter
     shared_spectrum: Spectrum | None = None
     memory: dict[Hashable, Any] | None = None
+    trial: Trial = on_own_graph
 
     def spectrum(
         self, eta: int, *, large_components_only: bool = False, normalisation: Normalisation = SYMMETRIC
@@ -73,7 +74,7 @@ class Fitting:
         if self.shared_spectrum is not None or self.memory is not None:
             return build(self.tolerance)  # The check would cost more than a search's sample of users saves.
         with self.reporter.stage("Shortening the filter"):
-            return cheapest_filter(self.backend, build, self.tolerance)
+            return cheapest_filter(self.backend, build, self.tolerance, self.trial)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +94,11 @@ class Method(ABC):
     @property
     def follows_trends(self) -> bool:
         """Whether the filter scales items by their trends, which would make the latest hits similar to everything."""
+        return False
+
+    @property
+    def needs_users(self) -> bool:
+        """Whether building or applying the filter takes more of the users than sums over them."""
         return False
 
     def _settle(self, **checked: object) -> None:

@@ -16,7 +16,6 @@ from chebycf.methods.chebycf import MOST_WEIGHT
 from chebycf.methods.gfcf import ideal_pass
 from chebycf.spectral.chebyshev import power_series
 from chebycf.spectral.filter import Branch, Filter
-from chebycf.spectral.gram import Gram
 
 _ORDERS = {"euler": 1, "rk4": 4}
 
@@ -81,7 +80,8 @@ class BSPM(Method):
         ideal = ideal_pass(graph, spectrum, eta, self.beta)
         if self.merge == "early" and ideal.rank:
             users, items = graph.normalised()
-            sharpened = Gram(fitting.backend, items, users).filtered(sharpening, spectrum.basis, ideal.post)
+            gram = graph.item_gram(fitting.backend, users.scale**2, items.scale)
+            sharpened = gram.filtered(sharpening, spectrum.basis, ideal.post)
             ideal = replace(ideal, post=ones, basis=sharpened, input_basis=spectrum.basis)
         linear = partial(Branch.deflated, graph, spectrum, polynomial, boost=0, pre=ones, post=ones)
         return fitting.cheapest(lambda tolerance: Filter(graph, (linear(tolerance=tolerance), ideal)))

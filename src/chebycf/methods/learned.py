@@ -130,11 +130,11 @@ def input_scales(graph: Graph) -> Doubles:
 
 def user_weightings(graph: Graph) -> Doubles:
     normal = graph.normalised()[0].scale ** 2
-    return np.array([normal * relative(graph.user_degrees) ** power for power in _USER_POWERS])
+    return np.array([normal * relative(graph.user_degrees, graph.mean_user_degree) ** power for power in _USER_POWERS])
 
 
 def mean_history(graph: Graph) -> float:
-    return float(graph.user_degrees[: graph.user_bounds[-1]].mean())
+    return graph.mean_user_degree
 
 
 def mean_shares(graph: Graph) -> Doubles:
@@ -151,7 +151,7 @@ def item_traits(fitting: Fitting, spectrum: Spectrum, eta: int, *, timed: bool) 
     """
     graph = fitting.graph
     degree = np.log(relative(graph.item_degrees)).clip(-_MOST_LOG_DEGREE, _MOST_LOG_DEGREE)
-    exclusiveness = graph.by_item.to_scipy(graph.by_user.n_rows) @ graph.normalised()[0].scale ** 2
+    exclusiveness = graph.sum_over_users(graph.normalised()[0].scale ** 2)
     lowest = spectrum.padded(spectrum.among_top(max(eta // 4, 1))).astype(np.float32)
     leverage = np.zeros(graph.n_items)
     for block in np.flatnonzero(lowest.any(axis=1)):

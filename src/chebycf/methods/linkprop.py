@@ -58,6 +58,10 @@ class LinkProp(Method):
             share=number("share", self.share, 0, 10),
         )
 
+    @property
+    def needs_users(self) -> bool:
+        return self.rounds > 1
+
     def build(self, fitting: Fitting) -> Filter:
         degrees = fitting.graph.user_degrees, fitting.graph.item_degrees
         for rounds in range(2, self.rounds + 1):

@@ -41,6 +41,10 @@ class PGSP(Method):
     def __post_init__(self) -> None:
         self._settle(phi=number("phi", self.phi, 0, 1), eta=whole_number("eta", self.eta, 0))
 
+    @property
+    def needs_users(self) -> bool:
+        return True
+
     def build(self, fitting: Fitting) -> Filter:
         graph, spectrum = fitting.graph, fitting.spectrum(self.eta)
         ideal, ones = ideal_pass(graph, spectrum, self.eta, (1 - self.phi) / 2), np.ones(graph.n_items)

@@ -60,6 +60,10 @@ class SGFCF(Method):
             beta_high=number("beta_high", self.beta_high, 0, 8),
         )
 
+    @property
+    def needs_users(self) -> bool:
+        return True
+
     def build(self, fitting: Fitting) -> Filter:
         graph, normalisation = fitting.graph, Normalisation(self.epsilon, self.alpha)
         users, items = graph.normalised(normalisation)

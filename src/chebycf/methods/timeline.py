@@ -1,7 +1,8 @@
 """What a log's times say about its items."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +22,19 @@ class Clock(NamedTuple):
     span: float
 
 
-def clock_of(times: Doubles | None) -> Clock | None:
-    """Return a log's end and length, unmoved by a few stray dates. None if it has no two times that differ."""
+def clock_of(times: Doubles | None, latest_until: Callable[[float], float] | None = None) -> Clock | None:
+    """Return a log's end and length, unmoved by a few stray dates. None if it has no two times that differ.
+
+    Where `times` are only a sample, `latest_until` finds the whole log's last time up to a limit.
+    """
     known = np.empty(0) if times is None else times[~np.isnan(times)]
     if not len(known) or known.min() == known.max():
         return None
     start, end = np.quantile(known, [_OUTLYING_SHARE, 1 - _OUTLYING_SHARE], method="inverted_cdf")
     if start == end:
         start, end = known.min(), known.max()
-    now = known[known <= end + _FENCE * (end - start)].max()
+    limit = end + _FENCE * (end - start)
+    now = known[known <= limit].max() if latest_until is None else latest_until(limit)
     return Clock(float(now), float(now - start))
 
 
@@ -38,19 +43,45 @@ def checked_half_life(name: str, value: float | None) -> float | None:
     return None if value is None else number(f"{name}, a share of the log's span,", value, 1e-9, 1)
 
 
+class PairTimes(NamedTuple):
+    """The item index and the first time of each pair."""
+
+    items: NDArray[np.integer]
+    times: Doubles | None
+
+    def clock(self) -> Clock | None:
+        return clock_of(self.times)
+
+    def recent_counts(self, n_items: int, clock: Clock, half_life: float) -> Doubles:
+        """Count each item's pairs, where a pair counts half for each half-life of its age."""
+        if self.times is None:
+            return np.zeros(n_items)
+        # A time beyond the end is as good as unknown.
+        ages = np.where(self.times <= clock.now, clock.now - self.times, np.inf)
+        return np.bincount(self.items, np.exp2(-ages / (half_life * clock.span)), n_items).astype(np.float64)
+
+
+class Times(Protocol):
+    """What `PairTimes` answers, wherever the pairs are."""
+
+    def clock(self) -> Clock | None: ...
+
+    def recent_counts(self, n_items: int, clock: Clock, half_life: float) -> Doubles: ...
+
+
 class Timeline:
     """Takes half-lives as shares of the log's span, and returns one value a slot.
 
     A pair counts at its first time, because the task is to foresee new pairs.
     """
 
-    def __init__(self, graph: Graph, items: NDArray[np.integer], first_times: Doubles | None) -> None:
-        self._graph, self._items, self._times = graph, items, first_times
-        self._shares: dict[float | None, Doubles] = {None: graph.by_item.lengths / len(items)}
+    def __init__(self, graph: Graph, times: Times) -> None:
+        self._graph, self._times = graph, times
+        self._shares: dict[float | None, Doubles] = {None: graph.item_counts / graph.n_edges}
 
     @cached_property
     def _clock(self) -> Clock:
-        if (clock := clock_of(self._times)) is None:
+        if (clock := self._times.clock()) is None:
             raise DataError("A half-life needs a log with times that differ. Name them with time_column.")
         return clock
 
@@ -60,12 +91,8 @@ class Timeline:
     def shares(self, half_life: float | None) -> Doubles:
         """Return each item's share of the pairs, where a pair counts half for each half-life of its age."""
         if half_life not in self._shares:
-            clock = self._clock
-            assert self._times is not None
             assert half_life is not None
-            # A time beyond the end is as good as unknown.
-            ages = np.where(self._times <= clock.now, clock.now - self._times, np.inf)
-            counts = np.bincount(self._items, np.exp2(-ages / (half_life * clock.span)), self._graph.n_items)
+            counts = self._times.recent_counts(self._graph.n_items, self._clock, half_life)
             self._shares[half_life] = counts[self._graph.item_indices] / counts.sum()
         return self._shares[half_life]
 
@@ -76,4 +103,4 @@ class Timeline:
 
     def fallback(self, half_life: float | None) -> Doubles | None:
         """Return the order of trending items. Those with no recent pair follow by their number of users."""
-        return None if half_life is None else self.shares(half_life) + 1e-20 * (self._graph.by_item.lengths + 1)
+        return None if half_life is None else self.shares(half_life) + 1e-20 * (self._graph.item_counts + 1)

@@ -17,7 +17,7 @@ from safetensors.numpy import save, save_file
 from chebycf.atomic import replacing
 from chebycf.errors import ModelFileError, OutputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = 1, 2
 
 Arrays = Mapping[str, NDArray[Any]]
 Place: TypeAlias = str | os.PathLike[str] | BinaryIO
@@ -27,10 +27,10 @@ _DTYPES = {"U8": "u1", "U16": "<u2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "
 _LONGEST_HEADER = 100_000_000  # The safetensors format's own limit.
 
 
-def write(path: Place, manifest: Mapping[str, Any], arrays: Arrays) -> None:
+def write(path: Place, manifest: Mapping[str, Any], arrays: Arrays, version: int = 1) -> None:
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps(manifest)
-    envelope = {"format": FORMAT_VERSION, "checksum": _checksum(text, contiguous), "manifest": text}
+    envelope = {"format": version, "checksum": _checksum(text, contiguous), "manifest": text}
     if not isinstance(path, str | os.PathLike):
         path.write(save(contiguous, {_KEY: json.dumps(envelope)}))
         return
@@ -95,10 +95,10 @@ def _parse(path: Place, memory: mmap.mmap | bytes, length: int) -> tuple[dict[st
     if _KEY not in metadata:
         raise ModelFileError(f"{path} is a safetensors file, but not a chebycf model file.")
     envelope = json.loads(metadata[_KEY])
-    if envelope["format"] != FORMAT_VERSION:
+    if envelope["format"] not in FORMAT_VERSIONS:
         raise ModelFileError(
-            f"The model file {path} has format version {envelope['format']!r}, and this release reads version "
-            f"{FORMAT_VERSION}. Upgrade chebycf to open a file from a newer release."
+            f"The model file {path} has format version {envelope['format']!r}, and this release reads up to "
+            f"{FORMAT_VERSIONS[-1]}. Upgrade chebycf to open a file from a newer release."
         )
     end = start + max(entry["data_offsets"][1] for entry in header.values())
     if end != len(memory):

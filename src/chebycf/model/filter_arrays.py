@@ -79,12 +79,8 @@ def _edges(arrays: Arrays, n_rows: int, n_columns: int) -> SparseRows:
     columns = checked(arrays, "columns", np.int32, offsets[-1])
     values = checked(arrays, "values", np.float32, len(columns)) if "values" in arrays else None
     edges = SparseRows(offsets, columns, values)
-    if (
-        offsets[0] != 0
-        or offsets.min() < 0
-        or edges.lengths.min() < 0
-        or not 0 <= columns.min() <= columns.max() < n_columns
-    ):
+    is_within = not len(columns) or 0 <= columns.min() <= columns.max() < n_columns
+    if offsets[0] != 0 or offsets.min() < 0 or edges.lengths.min(initial=0) < 0 or not is_within:
         raise ValueError("an edge of its graph is out of range")
     return edges
 

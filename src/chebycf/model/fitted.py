@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
 from chebycf.errors import DataError, SettingError
+from chebycf.kernels.arrays import SparseRows
 from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import NotEnoughMemoryError, require_memory
 from chebycf.methods.base import Fitting, Method
 from chebycf.methods.registry import default_method
-from chebycf.methods.timeline import Timeline
+from chebycf.methods.timeline import PairTimes, Timeline
+from chebycf.model.detached import Detached, GraphFacts, without_graph, without_users
 from chebycf.model.histories import Histories
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
@@ -37,6 +37,7 @@ class Fitted:
     remarks: tuple[str, ...]
     validation: dict[str, Any] | None = None
     table: ItemTable | None = None
+    detached: Detached | None = None
 
     @classmethod
     def build(
@@ -55,9 +56,7 @@ class Fitted:
             reporter.remark("No item of the log is in the catalogue, so no result will have a title.")
         with machine.backend() as backend:
             fitting = start_fitting(events, tolerance, backend, reporter)
-            if method is None:
-                method = default_method(fitting.graph)
-                reporter.remark(f"The log is too small to choose settings on, so this is {method!r}.")
+            method = method or untuned_method(fitting)
             graph_filter = method.build(fitting)
         fitted = cls(events, catalogue, method, tolerance, graph_filter, tuple(reporter.remarks[earlier_remarks:]))
         if table is None:
@@ -74,6 +73,10 @@ class Fitted:
         return fitted.compiled(self.table.neighbours or (len(events.items) if stays_whole else None), machine, reporter)
 
     def compiled(self, neighbours: int | None, machine: Machine, reporter: Reporter) -> Self:
+        if self.detached is not None:
+            if neighbours is None:
+                return self
+            raise SettingError("This model has no graph to build another table from. Fit it on Spark with neighbours.")
         if not self.filter.is_linear:
             raise SettingError(
                 f"{type(self.method).__name__} with these settings adapts its filter to each history, so no item "
@@ -84,6 +87,12 @@ class Fitted:
             return self
         with machine.backend() as backend:
             return replace(self, table=self._compiler(backend, reporter).table(neighbours))
+
+    def detach(self) -> Self:
+        """Return the model without its users and its graph's edges. It scores once it has been given its tables."""
+        events = without_users(self.events.items, self.events.report, self.events.rules)
+        detached = Detached(GraphFacts.of(self.filter))
+        return replace(self, events=events, filter=without_graph(self.filter), detached=detached)
 
     def _in_cheaper_form(self, machine: Machine, reporter: Reporter) -> Self:
         is_possible = self.filter.branches and self.filter.is_linear and self.filter.weighting.personalised
@@ -97,10 +106,18 @@ class Fitted:
             return self
 
     def _compiler(self, backend: Backend, reporter: Reporter) -> Compiler:
-        histories = Histories(self.events, self.filter.weighting)
-        users = np.random.default_rng(0).permutation(np.flatnonzero(np.diff(self.events.matrix.indptr)))
-        sample = histories.take(users[: sample_size(self.filter)]).renumbered(self.filter.graph.item_slots)
-        return Compiler(backend, self.filter, sample, reporter)
+        return Compiler(backend, self.filter, self.sampled_histories(), reporter)
+
+    def sampled_histories(self) -> SparseRows:
+        """Return the histories that a table is measured on, weighted and in slots."""
+        histories = Histories(self.events, self.filter.weighting).sample(sample_size(self.filter))
+        return histories.renumbered(self.filter.graph.item_slots)
+
+
+def untuned_method(fitting: Fitting) -> Method:
+    method = default_method(fitting.graph)
+    fitting.reporter.remark(f"The log is too small to choose settings on, so this is {method!r}.")
+    return method
 
 
 def start_fitting(events: Events, tolerance: float, backend: Backend, reporter: Reporter) -> Fitting:
@@ -113,4 +130,5 @@ def start_fitting(events: Events, tolerance: float, backend: Backend, reporter: 
     )
     with reporter.stage("Building the graph"):
         graph = Graph.from_matrix(events.matrix)
-    return Fitting(graph, Timeline(graph, events.matrix.indices, events.first_times), tolerance, backend, reporter)
+    timeline = Timeline(graph, PairTimes(events.matrix.indices, events.first_times))
+    return Fitting(graph, timeline, tolerance, backend, reporter)

@@ -1,11 +1,12 @@
 """Taking events into a model, and telling the user what came in."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from chebycf.data.events import Events, counted
+from chebycf.data.events import Events, Report, counted
 from chebycf.errors import DataError
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
@@ -18,13 +19,24 @@ def read_reported(
 ) -> Events:
     with reporter.stage("Reading"):
         events = reader(**{"threads": machine.threads, **options})
-    reporter.remark(str(events.report))
+    remark_on_reading(events.report, doubtful_ids(events), reporter)
+    return events
+
+
+def doubtful_ids(events: Events) -> Counter[tuple[str, str]]:
+    """Count the pairs of each kind and id that is a word for nothing."""
+    pairs: Counter[tuple[str, str]] = Counter()
     for kind, ids, axis in (("user", events.users, 1), ("item", events.items, 0)):
         found = ids.indices(list(_WORDS_FOR_NOTHING)) if ids.is_text else np.empty(0, np.int64)
         for index in found[found >= 0]:
-            pairs = counted(int(np.asarray(events.matrix.count_nonzero(axis=axis))[index]), "pair")
-            reporter.remark(f"{ids.ids[index]} counts as one {kind}, with {pairs}. If it means none, blank it out.")
-    return events
+            pairs[kind, ids.ids[index]] = int(np.asarray(events.matrix.count_nonzero(axis=axis))[index])
+    return pairs
+
+
+def remark_on_reading(report: Report, doubtful: Counter[tuple[str, str]], reporter: Reporter) -> None:
+    reporter.remark(str(report))
+    for (kind, word), pairs in doubtful.items():
+        reporter.remark(f"{word} counts as one {kind}, with {counted(pairs, 'pair')}. If it means none, blank it out.")
 
 
 def merged_reported(old: Events, new: Events, reporter: Reporter) -> Events:

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from chebycf.checks import whole_number
 from chebycf.data.catalogue import Catalogue, read_catalogue
 from chebycf.data.events import Events
-from chebycf.data.options import ReadOptions
+from chebycf.data.ids import Vocabulary
+from chebycf.data.options import ReadOptions, Rules
 from chebycf.data.reading import Source, read_events_like
 from chebycf.kernels.arrays import Floats, Longs, SparseRows
 from chebycf.kernels.memory import require_memory
@@ -24,9 +25,10 @@ from chebycf.methods.base import Method
 from chebycf.methods.similarity import timeless_filter
 from chebycf.model import storage
 from chebycf.model.container import Place
+from chebycf.model.detached import GraphFacts, with_users
 from chebycf.model.fitted import Fitted
 from chebycf.model.frames import to_frame
-from chebycf.model.histories import Histories
+from chebycf.model.histories import Histories, over_items
 from chebycf.model.intake import merged_reported, read_reported
 from chebycf.model.machine import Machine
 from chebycf.model.ranking import Ranked, Ranker
@@ -55,7 +57,7 @@ class Model:
         self._machine = machine
 
     def __repr__(self) -> str:
-        return f"<Model: {self.method!r}, {len(self.events.users):,} users, {len(self.events.items):,} items>"
+        return f"<Model: {self.method!r}, {self._n_users:,} users, {len(self.items):,} items>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as the model file, which later releases open too."""
@@ -64,18 +66,38 @@ class Model:
 
     @property
     def user_ids(self) -> NDArray[Any]:
-        """The users' ids, sorted."""
-        return self.events.users.ids
+        """The ids of the users whose histories it holds, sorted."""
+        return self._fitted.events.users.ids
 
     @property
     def item_ids(self) -> NDArray[Any]:
         """The items' ids, sorted."""
-        return self.events.items.ids
+        return self.items.ids
 
     @property
     def events(self) -> Events:
-        """The events that the model was fitted on."""
-        return self._fitted.events
+        """The events that the model was fitted on. Without `has_histories` this raises `SettingError`."""
+        return with_users(self._fitted.events)
+
+    @property
+    def has_histories(self) -> bool:
+        """Whether it holds its log's users and events. One that was fitted on Spark does not."""
+        return self._fitted.detached is None
+
+    @property
+    def items(self) -> Vocabulary:
+        """What finds items by their ids."""
+        return self._fitted.events.items
+
+    @property
+    def item_counts(self) -> Longs:
+        """Each item's number of users, in the order of `item_ids`."""
+        return self._facts.item_counts.copy()
+
+    @property
+    def rules(self) -> Rules:
+        """The options that its log was read with."""
+        return self._fitted.events.rules
 
     @property
     def catalogue(self) -> Catalogue | None:
@@ -89,7 +111,7 @@ class Model:
 
     @property
     def filter(self) -> Filter:
-        """The graph filter that the method built, whatever the model's form."""
+        """The graph filter that the method built, whatever the model's form. From Spark it has no edges or branches."""
         return self._fitted.filter
 
     @property
@@ -105,7 +127,7 @@ class Model:
     @property
     def rank(self) -> int:
         """The number of eigenvectors in the filter. It is below `eta` where the graph has fewer to give."""
-        return max((branch.rank for branch in self._fitted.filter.branches), default=0)
+        return self._facts.rank
 
     def recommend(
         self,
@@ -160,11 +182,17 @@ class Model:
         deny: ItemList = None,
         exclude_seen: bool = True,
         progress: bool | None = None,
+        events: Events | None = None,
     ) -> Iterator[pa.Table]:
-        """Yield the rows of `recommend` as Arrow tables of about a million rows, so that memory stays bounded."""
-        subjects = Subjects.of(self.events.users, users)
-        restrictions = Restrictions(self.events.items, subjects, allow, deny)
-        batches = self._batches(self._histories.take, subjects.indices, restrictions, n, exclude_seen, False, progress)
+        """Yield the rows of `recommend` as Arrow tables of about a million rows, so that memory stays bounded.
+
+        Given `events`, the users and their histories are those, and not the model's. Unknown items are ignored.
+        """
+        subjects, histories = Subjects.of(self.events.users if events is None else events.users, users), self._histories
+        if events is not None:
+            histories = Histories(over_items(events, self.items), self.filter.weighting)
+        restrictions = Restrictions(self.items, subjects, allow, deny)
+        batches = self._batches(histories.take, subjects.indices, restrictions, n, exclude_seen, False, progress)
         ids = labels(subjects)
         return (self._tables.of_lists(ranked, ("user_id", ids[run]), sources=True) for run, ranked in batches)
 
@@ -210,7 +238,7 @@ class Model:
         progress: bool | None = None,
     ) -> Iterator[pa.Table]:
         """Yield the rows of `similar_items` as Arrow tables of about a million rows."""
-        vocabulary = self.events.items
+        vocabulary = self.items
         indices = np.arange(len(vocabulary)) if items is None else known_indices(vocabulary, "item", items)
         restrictions = Restrictions(vocabulary, Subjects(vocabulary, indices, {}), allow, deny)
         batches = self._batches(_one_item_each, indices, restrictions, n, True, True, progress)
@@ -228,10 +256,10 @@ class Model:
 
     def explain_for(self, items: Ids | Mapping[Any, float], item: Id) -> pd.DataFrame:
         """Explain an item's score for one history, which is given as to `recommend_for`."""
-        return self._explain(self._histories.fresh(history(self.events.items, items)), item)
+        return self._explain(self._histories.fresh(history(self.items, items)), item)
 
     def _explain(self, seen: SparseRows, item: Id) -> pd.DataFrame:
-        target = _one_item_each(known_indices(self.events.items, "item", [item]))
+        target = _one_item_each(known_indices(self.items, "item", [item]))
         graph_filter = self._fitted.filter
         if not graph_filter.weighting.personalised:
             seen = SparseRows.empty(1)
@@ -253,9 +281,7 @@ class Model:
         """
         histories = self._histories.take(known_indices(self.events.users, "user", users))
         job = f"Scoring every item for {histories.n_rows:,} users"
-        require_memory(
-            4 * histories.n_rows * len(self.events.items), job, "Ask for fewer at a time, or use `recommend`."
-        )
+        require_memory(4 * histories.n_rows * len(self.items), job, "Ask for fewer at a time, or use `recommend`.")
         return self._ranker.scores(histories, personal_only=False)
 
     def update(
@@ -268,7 +294,7 @@ class Model:
         """
         reporter, old = Reporter(progress), self._fitted
         titles = old.catalogue if catalogue is None else read_catalogue(catalogue)
-        newer = read_reported(partial(read_events_like, old.events, source), options, self._machine, reporter)
+        newer = read_reported(partial(read_events_like, self.events, source), options, self._machine, reporter)
         return Model(
             old.refitted(merged_reported(old.events, newer, reporter), titles, self._machine, reporter), self._machine
         )
@@ -296,20 +322,21 @@ class Model:
 
     def info(self) -> dict[str, Any]:
         """Describe the model, in types that JSON holds."""
-        fitted, events = self._fitted, self.events
+        fitted, events, facts = self._fitted, self._fitted.events, self._facts
         return {
             "method": fitted.method.name,
             "settings": asdict(fitted.method),
             "tolerance": fitted.tolerance,
             "rank": self.rank,
-            "hops": fitted.filter.hops,
+            "hops": facts.hops,
             "form": "graph" if fitted.table is None else "table",
-            **({} if fitted.table is None else fitted.table.facts()),
-            "users": len(events.users),
+            **({} if fitted.table is None else fitted.table.facts(has_graph=self.has_histories)),
+            "histories": self.has_histories,
+            "users": self._n_users,
             "items": len(events.items),
-            "pairs": events.matrix.nnz,
-            "components": fitted.filter.graph.n_components,
-            "weighted": fitted.filter.graph.by_user.values is not None,
+            "pairs": events.matrix.nnz or events.report.n_pairs,
+            "components": facts.components,
+            "weighted": facts.weighted,
             "titles": self._tables.n_titles,
             "events": str(events.report),
             "validation": self.validation,
@@ -320,7 +347,7 @@ class Model:
         self, user_indices: Longs, n: int, *, exclude_seen: bool, progress: bool | None
     ) -> Iterator[tuple[slice, Ranked]]:
         """Yield the lists of `recommend` as positions in `item_ids`, for positions in `user_ids` or -1."""
-        restrictions = Restrictions(self.events.items, Subjects(self.events.users, user_indices, {}), None, None)
+        restrictions = Restrictions(self.items, Subjects(self.events.users, user_indices, {}), None, None)
         return self._batches(self._histories.take, user_indices, restrictions, n, exclude_seen, False, progress)
 
     def _batches(
@@ -333,7 +360,7 @@ class Model:
         personal_only: bool,
         progress: bool | None,
     ) -> Iterator[tuple[slice, Ranked]]:
-        n = min(whole_number("n", n, 1), len(self.events.items))
+        n = min(whole_number("n", n, 1), len(self.items))
         size = max(_ROWS_PER_BATCH // max(n, 16), _FEWEST_LISTS_PER_BATCH)
         reporter = Reporter(progress if len(subjects) >= _LISTS_WORTH_A_BAR else False)
         ranker = self._similarity_ranker if personal_only else self._ranker
@@ -351,11 +378,11 @@ class Model:
     @cached_property
     def single(self) -> Single:
         """One list at a time, also without pandas: `model.single.for_history(["mug"], n=5).records()`."""
-        return Single(self.events, self._histories, self._ranker, self._similarity_ranker, self._tables)
+        return Single(self._fitted.events, self._histories, self._ranker, self._similarity_ranker, self._tables)
 
     @cached_property
     def _histories(self) -> Histories:
-        return Histories(self.events, self._fitted.filter.weighting)
+        return Histories(self._fitted.events, self._fitted.filter.weighting)
 
     @cached_property
     def _ranker(self) -> Ranker:
@@ -363,11 +390,23 @@ class Model:
 
     @cached_property
     def _similarity_ranker(self) -> Ranker:
-        return Ranker(timeless_filter(self.filter.graph), self._machine) if self.method.follows_trends else self._ranker
+        if not self.method.follows_trends:
+            return self._ranker
+        if self._fitted.detached is None:
+            return Ranker(timeless_filter(self.filter.graph), self._machine)
+        return Ranker(self.filter, self._machine, self._fitted.detached.similar)
+
+    @cached_property
+    def _facts(self) -> GraphFacts:
+        return GraphFacts.of(self.filter) if self._fitted.detached is None else self._fitted.detached.facts
+
+    @property
+    def _n_users(self) -> int:
+        return len(self._fitted.events.users) or self._fitted.events.report.n_users
 
     @cached_property
     def _tables(self) -> Tables:
-        return Tables(self.events.items, self._fitted.catalogue)
+        return Tables(self.items, self._fitted.catalogue)
 
 
 def load(path: Place, *, device: str = "cpu", threads: int | None = None) -> Model:

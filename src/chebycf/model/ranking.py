@@ -89,7 +89,7 @@ class Ranker:
 
     @cached_property
     def _by_popularity(self) -> Indices:
-        priority = self._graph.by_item.lengths if self._fallback is None else self._fallback.astype(np.float32)
+        priority = self._graph.item_counts if self._fallback is None else self._fallback.astype(np.float32)
         return frozen(np.lexsort((self._graph.item_indices, -priority)), np.int32)
 
     def _in_slots(self, eligible: Eligibility) -> Eligibility:

@@ -9,6 +9,7 @@ from chebycf.checks import whole_number
 from chebycf.data.events import Events
 from chebycf.errors import SettingError
 from chebycf.kernels.arrays import Eligibility, SparseRows
+from chebycf.model.detached import with_users
 from chebycf.model.histories import Histories
 from chebycf.model.ranking import Ranker
 from chebycf.model.requests import Id, Ids, distinct_indices, history, item_list, known_indices, stranger_text
@@ -33,7 +34,7 @@ class Single(NamedTuple):
     tables: Tables
 
     def for_user(self, user: Id, **options: Unpack[Options]) -> OneList:
-        users = self.events.users
+        users = with_users(self.events).users
         index = users.index(user)
         label = users.ids.item(index) if index >= 0 else users.echo(stranger_text(user))
         return self._list(self.histories.one(index), ("user_id", label), False, **options)

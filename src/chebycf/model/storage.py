@@ -1,16 +1,22 @@
 """A fitted model as the arrays and the manifest of its file."""
 
 from dataclasses import asdict
+from typing import Any
+
+import numpy as np
 
 from chebycf import __version__
+from chebycf.checks import whole_number
 from chebycf.data.arrays import nest_arrays, nested_arrays
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
 from chebycf.methods.registry import method_named
 from chebycf.model import container
-from chebycf.model.filter_arrays import filter_from_arrays, filter_to_arrays
+from chebycf.model.detached import Detached, GraphFacts
+from chebycf.model.filter_arrays import checked, filter_from_arrays, filter_to_arrays
 from chebycf.model.fitted import Fitted
 from chebycf.model.table_arrays import table_from_arrays, table_to_arrays
+from chebycf.spectral.table import ItemTable
 
 
 def save(fitted: Fitted, path: container.Place) -> None:
@@ -18,10 +24,6 @@ def save(fitted: Fitted, path: container.Place) -> None:
     arrays |= nest_arrays("events", fitted.events.to_arrays())
     if fitted.catalogue is not None:
         arrays |= nest_arrays("catalogue", fitted.catalogue.to_arrays())
-    table_entry = None
-    if fitted.table is not None:
-        table_entry, rows = table_to_arrays(fitted.table)
-        arrays |= nest_arrays("table", rows)
     manifest = {
         "release": __version__,
         "method": fitted.method.name,
@@ -30,9 +32,14 @@ def save(fitted: Fitted, path: container.Place) -> None:
         "remarks": fitted.remarks,
         "validation": fitted.validation,
         "events": fitted.events.metadata(),
-        "table": table_entry,
+        "table": _add_table("table", fitted.table, arrays),
     }
-    container.write(path, manifest | filter_entries, arrays)
+    if (detached := fitted.detached) is not None:
+        facts = dict(vars(detached.facts))
+        arrays["item_counts"] = facts.pop("item_counts")
+        manifest |= {"detached": facts, "similar": _add_table("similar", detached.similar, arrays)}
+    # Only a detached model needs the second version, so earlier releases open all the others.
+    container.write(path, manifest | filter_entries, arrays, 1 if detached is None else 2)
 
 
 def load(path: container.Place) -> Fitted:
@@ -40,18 +47,41 @@ def load(path: container.Place) -> Fitted:
     try:
         events = Events.from_arrays(nested_arrays("events", arrays), manifest["events"])
         titles = nested_arrays("catalogue", arrays)
-        table, rows = manifest["table"], nested_arrays("table", arrays)
+        n_items = len(events.items)
+        if ("detached" in manifest) == bool(len(events.users)):
+            raise ValueError("its users do not match its kind")
         return Fitted(
             events=events,
             catalogue=Catalogue.from_arrays(titles) if titles else None,
             method=method_named(manifest["method"], manifest["settings"]),
             tolerance=float(manifest["tolerance"]),
-            filter=filter_from_arrays(manifest, arrays, len(events.users), len(events.items)),
+            filter=filter_from_arrays(manifest, arrays, len(events.users), n_items),
             remarks=tuple(manifest["remarks"]),
             validation=manifest["validation"],
-            table=None if table is None else table_from_arrays(table, rows, len(events.items)),
+            table=_table("table", manifest, arrays, n_items),
+            detached=_detached(manifest, arrays, n_items) if "detached" in manifest else None,
         )
     except KeyError as error:
         raise container.damaged(path, f"it lacks {error}") from error
     except (ValueError, TypeError) as error:
         raise container.damaged(path, str(error).rstrip(".")) from error
+
+
+def _add_table(name: str, table: ItemTable | None, arrays: dict[str, Any]) -> dict[str, Any] | None:
+    """Put a table's rows among the arrays, and return its entry of the manifest."""
+    if table is None:
+        return None
+    entry, rows = table_to_arrays(table)
+    arrays |= nest_arrays(name, rows)
+    return entry
+
+
+def _table(name: str, manifest: dict[str, Any], arrays: container.Arrays, n_items: int) -> ItemTable | None:
+    return None if manifest[name] is None else table_from_arrays(manifest[name], nested_arrays(name, arrays), n_items)
+
+
+def _detached(manifest: dict[str, Any], arrays: container.Arrays, n_items: int) -> Detached:
+    entry, counts = manifest["detached"], checked(arrays, "item_counts", np.int64, n_items)
+    rank, hops, components = (whole_number(f"its {name}", entry[name], 0) for name in ("rank", "hops", "components"))
+    facts = GraphFacts(rank, hops, components, bool(entry["weighted"]), counts)
+    return Detached(facts, _table("similar", manifest, arrays, n_items))

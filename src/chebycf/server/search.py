@@ -11,8 +11,7 @@ class ItemSearch:
     """The items of one model, most popular first."""
 
     def __init__(self, model: chebycf.Model) -> None:
-        items = model.events.items
-        order = np.argsort(-np.bincount(model.events.matrix.indices, minlength=len(items)), kind="stable")
+        items, order = model.items, np.argsort(-model.item_counts, kind="stable")
         columns = {"item_id": items.take(order)}
         if model.catalogue is not None:
             columns["title"] = model.catalogue.titles_for(items).take(order)

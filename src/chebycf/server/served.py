@@ -49,15 +49,19 @@ class Served:
         return rows
 
     def _warm_up(self) -> None:
-        single, user, item = self.single, self.model.user_ids[0], self.model.item_ids[0]
-        single.for_user(user).records()
-        single.similar(item)
-        self.explain(item, user=user)
+        single, item = self.single, self.model.item_ids[0]
+        for user in self.model.user_ids[:1]:
+            single.for_user(user).records()
+            self.explain(item, user=user)
+        single.similar(item).records()
+        self.explain(item, user=None, history=[item])
         for history in ([], [item], {item: 2.0}):
             single.for_history(history)
         single.for_history([item], allow=[item])  # Takes a table of cut rows on to the graph.
 
     def _lists_are_quick(self) -> bool:
+        if not self.model.has_histories:
+            return True  # Such a model only ever adds up rows of its table.
         users = self.model.user_ids
         # This thread's own time: during a swap, the clock would also count the requests that are being served.
         deadline = thread_time() + _TRIALS * _QUICK_SECONDS

@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 
 from chebycf.kernels.arrays import BLOCK, Doubles
-from chebycf.spectral.gram import Gram
+from chebycf.spectral.gram import Operator
 
 _STEPS = 24
 _BISECTIONS = 24
@@ -19,7 +19,7 @@ class Density:
     eigenvalues there, and with its own weight they are an upper bound.
     """
 
-    def __init__(self, gram: Gram, rng: np.random.Generator, steps: int = _STEPS) -> None:
+    def __init__(self, gram: Operator, rng: np.random.Generator, steps: int = _STEPS) -> None:
         self._size = gram.size
         self._diagonal, self._couplings = _lanczos_coefficients(gram, rng, steps)
 
@@ -51,7 +51,7 @@ class Density:
         return weights
 
 
-def _lanczos_coefficients(gram: Gram, rng: np.random.Generator, steps: int) -> tuple[Doubles, Doubles]:
+def _lanczos_coefficients(gram: Operator, rng: np.random.Generator, steps: int) -> tuple[Doubles, Doubles]:
     backend = gram.backend
     previous, current, following = (backend.zeros(gram.size, BLOCK) for _ in range(3))
     current[:] = backend.put(rng.random((gram.size, BLOCK), np.float32) < 0.5)

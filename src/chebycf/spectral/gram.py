@@ -1,53 +1,68 @@
 """The Gram operator of a graph or of one connected component, on either side."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.polynomial import Chebyshev
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Panel, single
+from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Panel, SparseRows, single
 from chebycf.kernels.backend import Backend
 from chebycf.spectral.chebyshev import newton_form
-from chebycf.spectral.graph import Side
 
 
-class Gram:
-    """N Nᵀ for the normalised matrix N, whose rows are the `near` side. It is never formed unless it is small."""
+class Side(NamedTuple):
+    """One side of a normalised graph: the nodes' edges, and the scale that each node puts on them."""
 
-    def __init__(self, backend: Backend, near: Side, far: Side) -> None:
-        self.backend = backend
-        self.near = near
-        self.far = far
-        self.size = near.edges.n_rows
-        self._near_scale, self._near_inverse = single(near.scale), single(1 / near.scale)
-        self._near_squares, self._far_squares = single(near.scale**2), single(far.scale**2)
+    edges: SparseRows
+    scale: Doubles
+
+    def part(self, nodes: slice, neighbours: slice) -> "Side":
+        return Side(self.edges.part(nodes, neighbours.start), self.scale[nodes])
+
+
+class Operator(ABC):
+    """N Nᵀ for a normalised matrix N, whose rows have the given `scale`. They are the items, unless `on_users`."""
+
+    on_users = False
+
+    def __init__(self, backend: Backend, scale: Doubles) -> None:
+        self.backend, self.size, self.n_items = backend, len(scale), len(scale)
+        self._scale = scale
+        self._entry, self._exit, self._squares = single(scale), single(1 / scale), single(scale**2)
+
+    @abstractmethod
+    def _step(self, panel: Panel, gain: float, keep: float, finish: Floats | None) -> None:
+        """Set `panel = finish * (gain * scale² * (the panel there and back) + keep * panel)`."""
+
+    @abstractmethod
+    def dense(self) -> Doubles:
+        """Form the matrix, which is only for small ones."""
+
+    @abstractmethod
+    def doubles_to_items(self, vectors: Doubles) -> Doubles:
+        """Do as `to_items` does, in double precision, for an operator that is small enough for `dense`."""
+
+    def to_items(self, source: Panel, target: Panel) -> None:
+        """Take a panel to the items by one hop from the users, or by two from the items."""
+        self.apply(source, target)
 
     def stationary(self) -> Doubles:
         """Return the eigenvector of eigenvalue 1: the square roots of the degrees."""
-        roots = 1 / self.near.scale
+        roots = 1 / self._scale
         return roots / float(np.linalg.norm(roots))
-
-    def normalised_matrix(self) -> sp.csr_array:
-        edges = self.near.edges.to_scipy(self.far.edges.n_rows)
-        return sp.csr_array(sp.diags_array(self.near.scale) @ edges @ sp.diags_array(self.far.scale))
 
     def apply(self, source: Panel, target: Panel, roots: Iterable[float] = (0,), gain: float = 1) -> None:
         """Multiply a panel by `gain * (operator - root)` for each root in turn."""
         *first_roots, last_root = roots
-        backend, across = self.backend, self.backend.empty(self.far.edges.n_rows, BLOCK)
-
-        def step(root: float, finish: Floats | None) -> None:
-            backend.hop(self.far.edges, target, across, self._far_squares)
-            backend.hop(
-                self.near.edges, across, target, self._near_squares, gain=gain, keep=-gain * root, finish=finish
-            )
-
-        # The panel is carried with the near scale folded in, so that a binary graph's edges need no values.
-        backend.scale_rows(source, self._near_scale, target)
+        # The panel is carried with the scale folded in, so that a binary graph's edges need no values.
+        self.backend.scale_rows(source, self._entry, target)
         for root in first_roots:
-            step(root, None)
-        step(last_root, self._near_inverse)
+            self._step(target, gain, -gain * root, None)
+        self._step(target, gain, -gain * last_root, self._exit)
 
     def filtered(self, polynomial: Chebyshev, blocks: Floats, scale: Doubles) -> Floats:
         """Return `polynomial(operator) @ (scale * blocks)`, with a scale a row."""
@@ -61,8 +76,39 @@ class Gram:
                 result += float(coefficient) * source
         return single(self.backend.fetch(results))
 
-    def cross(self, source: Panel, target: Panel) -> None:
-        """Multiply a panel by Nᵀ, which takes it to the far side."""
+
+class Gram(Operator):
+    """The operator by hops over edges that are at hand, from the `near` side to the `far` one and back."""
+
+    def __init__(self, backend: Backend, near: Side, far: Side, *, on_users: bool = False) -> None:
+        super().__init__(backend, near.scale)
+        self._near, self._far, self._far_squares = near, far, single(far.scale**2)
+        self.on_users, self.n_items = on_users, (far if on_users else near).edges.n_rows
+
+    def _step(self, panel: Panel, gain: float, keep: float, finish: Floats | None) -> None:
+        self.backend.hop(self._far.edges, panel, self._across, self._far_squares)
+        self.backend.hop(self._near.edges, self._across, panel, self._squares, gain=gain, keep=keep, finish=finish)
+
+    def dense(self) -> Doubles:
+        return np.asarray((self._matrix @ self._matrix.T).toarray())
+
+    def doubles_to_items(self, vectors: Doubles) -> Doubles:
+        across = self._matrix.T @ vectors
+        return np.asarray(across if self.on_users else self._matrix @ across)
+
+    def to_items(self, source: Panel, target: Panel) -> None:
+        if not self.on_users:
+            super().to_items(source, target)
+            return
         scaled = self.backend.empty(*source.shape)
-        self.backend.scale_rows(source, self._near_scale, scaled)
-        self.backend.hop(self.far.edges, scaled, target, single(self.far.scale))
+        self.backend.scale_rows(source, self._entry, scaled)
+        self.backend.hop(self._far.edges, scaled, target, single(self._far.scale))
+
+    @cached_property
+    def _across(self) -> Panel:
+        return self.backend.empty(self._far.edges.n_rows, BLOCK)
+
+    @cached_property
+    def _matrix(self) -> sp.csr_array:
+        edges = self._near.edges.to_scipy(self._far.edges.n_rows)
+        return sp.csr_array(sp.diags_array(self._near.scale) @ edges @ sp.diags_array(self._far.scale))

@@ -5,6 +5,7 @@ connected component, then by cluster, then by falling degree: components are con
 neighbours share the cache, and rows of like length follow each other, which the branch predictor learns.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -14,7 +15,9 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from chebycf.kernels.arrays import Doubles, Indices, Longs, SparseRows, frozen
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.cpu.clusters import cluster
+from chebycf.spectral.gram import Gram, Operator, Side
 
 _POWER_STEPS = 16
 
@@ -29,22 +32,15 @@ class Normalisation(NamedTuple):
 SYMMETRIC = Normalisation(0.5, 0.0)
 
 
-class Side(NamedTuple):
-    """One side of a normalised graph: the nodes' edges, and the scale that each node puts on them."""
-
-    edges: SparseRows
-    scale: Doubles
-
-    def part(self, nodes: slice, neighbours: slice) -> "Side":
-        return Side(self.edges.part(nodes, neighbours.start), self.scale[nodes])
-
-
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Edges in slot order, from both sides.
 
     Component c, counting from the one with most edges, holds the slots from `user_bounds[c]` and
     `item_bounds[c]` up to the next bounds. Nodes without edges come last and belong to no component.
+
+    A linear method that asks only the properties and methods here, and not the edges, also runs on a graph whose
+    users are spread over a cluster.
     """
 
     by_user: SparseRows
@@ -62,7 +58,7 @@ class Graph:
             return SparseRows.of(compressed.indptr, compressed.indices, compressed.data if weighted else None)
 
         sides = rows(matrix), rows(matrix.tocsc())
-        *components, n_components = _rank_components(matrix)
+        *components, n_components = rank_components(matrix)
         user_order, item_order = (
             np.lexsort((-side.lengths, clusters, ranks))
             for side, clusters, ranks in zip(sides, cluster(*sides), components, strict=True)
@@ -74,6 +70,29 @@ class Graph:
         del sides
         by_item = matrix[user_order].tocsc()[:, item_order]
         return cls(rows(by_item.tocsr()), rows(by_item), frozen(item_order, np.int32), user_bounds, item_bounds)
+
+    @classmethod
+    def of_items(cls, item_indices: Indices) -> "Graph":
+        """Return the graph that has these slots and no user."""
+        no_bounds = np.zeros(1, np.int64)
+        return Graph(SparseRows.empty(0), SparseRows.empty(len(item_indices)), item_indices, no_bounds, no_bounds)
+
+    @property
+    def item_counts(self) -> Longs:
+        """Each item's number of users."""
+        return self.by_item.lengths
+
+    @cached_property
+    def n_edges(self) -> int:
+        return int(self.item_counts.sum())
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.by_user.values is not None
+
+    @property
+    def mean_user_degree(self) -> float:
+        return float(self.item_degrees.sum() / self.user_bounds[-1])
 
     @property
     def n_items(self) -> int:
@@ -95,7 +114,7 @@ class Graph:
     @property
     def n_large_components(self) -> int:
         """The number of components with at least a hundredth of the edges of the largest."""
-        edges = np.diff(self.by_item.offsets[self.item_bounds])
+        edges = np.diff(np.append(0, self.item_counts.cumsum())[self.item_bounds])
         return int(np.count_nonzero(100 * edges >= edges[0]))
 
     @cached_property
@@ -125,13 +144,38 @@ class Graph:
             users /= np.sqrt(self._eigenvalue_bound(users**2, items))
         return Side(self.by_user, users), Side(self.by_item, items)
 
+    def item_gram(self, backend: Backend, user_weights: Doubles, item_scale: Doubles) -> Operator:
+        """Return a branch's G on all the items. A graph that holds its edges takes no negative weights."""
+        return Gram(backend, Side(self.by_item, item_scale), Side(self.by_user, np.sqrt(user_weights)))
+
+    def component_grams(self, backend: Backend, normalisation: Normalisation, count: int) -> Iterator[Operator]:
+        """Yield the operator of each of the first components, on the side where it is cheaper."""
+        all_users, all_items = self.normalised(normalisation)
+        for user_slots, item_slots in map(self.component, range(count)):
+            users, items = all_users.part(user_slots, item_slots), all_items.part(item_slots, user_slots)
+            on_users = users.edges.n_rows <= items.edges.n_rows
+            yield Gram(backend, users, items, on_users=True) if on_users else Gram(backend, items, users)
+
+    def sum_over_users(self, user_weights: Doubles, *, power: int = 1, through: Doubles | None = None) -> Doubles:
+        """Add up each item's users' weights, each times its edge to a power, and times the user's sum of `through`."""
+        return sum_over_users(self.by_user, self.n_items, user_weights, power, through)
+
     def _eigenvalue_bound(self, user_weights: Doubles, item_scale: Doubles) -> float:
         """No eigenvalue exceeds the most that G multiplies an entry of a positive vector by (Collatz, Wielandt)."""
-        edges, vector = self.by_user.to_scipy(self.n_items).astype(np.float64), np.ones(self.n_items)
+        vector = np.ones(self.n_items)
         for _ in range(_POWER_STEPS):
-            image = item_scale * (edges.T @ (user_weights * (edges @ (item_scale * vector))))
+            image = item_scale * self.sum_over_users(user_weights, through=item_scale * vector)
             bound, vector = (image / vector).max(), np.maximum(image / image.max(), 1e-100)
         return float(bound)
+
+
+def sum_over_users(by_user: SparseRows, n_items: int, weights: Doubles, power: int, through: Doubles | None) -> Doubles:
+    """`Graph.sum_over_users`, for any share of the users."""
+    values = by_user.with_values()[2].astype(np.float64)
+    edges = sp.csr_array((values, by_user.columns, by_user.offsets), shape=(by_user.n_rows, n_items))
+    weights = weights if through is None else weights * (edges @ through)
+    edges.data **= power
+    return np.asarray(edges.T @ weights)
 
 
 def degree_power(degrees: Doubles, exponent: float) -> Doubles:
@@ -139,17 +183,23 @@ def degree_power(degrees: Doubles, exponent: float) -> Doubles:
     return np.where(degrees > 0, degrees, 1.0) ** exponent
 
 
-def relative(degrees: Doubles) -> Doubles:
+def relative(degrees: Doubles, mean: float | None = None) -> Doubles:
     """Return degrees as multiples of their mean, with 1 for a node without edges."""
-    return np.where(degrees > 0, degrees / degrees[degrees > 0].mean(), 1.0)
+    return np.where(degrees > 0, degrees / (mean or degrees[degrees > 0].mean()), 1.0)
 
 
-def _rank_components(matrix: sp.csr_array) -> tuple[Longs, Longs, int]:
-    """Return the rank of each user's and each item's component, and how many components have edges."""
+def rank_components(matrix: sp.csr_array, item_counts: Longs | None = None) -> tuple[Longs, Longs, int]:
+    """Return the rank of each user's and each item's component, and how many components have edges.
+
+    Where the matrix only stands for a graph's links, `item_counts` are that graph's own edges.
+    """
     n_users, n_items = matrix.shape
     offsets = np.pad(matrix.indptr, (n_items, 0))
     links = sp.csr_array((matrix.data, matrix.indices, offsets), shape=(n_items + n_users,) * 2)
     n_labels, labels = connected_components(links, directed=False)
-    edges = np.bincount(labels[n_items:], np.diff(matrix.indptr), n_labels)
+    if item_counts is None:
+        edges = np.bincount(labels[n_items:], np.diff(matrix.indptr), n_labels)
+    else:
+        edges = np.bincount(labels[:n_items], item_counts, n_labels)
     ranks = np.argsort(np.argsort(-edges, kind="stable"))[labels]
     return ranks[n_items:], ranks[:n_items], int(np.count_nonzero(edges))

@@ -12,7 +12,7 @@ from chebycf.kernels.arrays import BLOCK, Doubles, Panel, count_blocks
 from chebycf.progress import Advance
 from chebycf.spectral.chebyshev import leja_roots
 from chebycf.spectral.density import Density
-from chebycf.spectral.gram import Gram
+from chebycf.spectral.gram import Operator
 from chebycf.spectral.krylov import Krylov, RitzPairs
 
 RESOLUTION = 1e-6
@@ -65,7 +65,7 @@ class _Amplifier(NamedTuple):
         degree = min(max(int(np.arccosh(peak) / np.arccosh(2 / level - 1)), 1), _MOST_DEGREE)
         return cls(2 * level / (1 + np.cosh(np.arccosh(_LEAST_AMPLIFICATION) / degree)), degree)
 
-    def operator(self, gram: Gram) -> Callable[[Panel, Panel], None]:
+    def operator(self, gram: Operator) -> Callable[[Panel, Panel], None]:
         if self.degree == 1:
             return gram.apply
         gain = 4 / self.cut * 0.5 ** (1 / self.degree)
@@ -94,7 +94,7 @@ class _Ending(Enum):
     BLOCK_TOO_NARROW = auto()
 
 
-def solve(gram: Gram, goal: Goal, advance: Advance) -> tuple[Doubles, Panel] | None:
+def solve(gram: Operator, goal: Goal, advance: Advance) -> tuple[Doubles, Panel] | None:
     """Return eigenvalues and their blocks of vectors, or None where the basis would fill the whole space."""
     for peak in _PEAKS if goal.tolerance else _PEAKS[1:]:
         if (found := _Search(gram, goal, advance).complete(peak)) is None:
@@ -107,7 +107,7 @@ def solve(gram: Gram, goal: Goal, advance: Advance) -> tuple[Doubles, Panel] | N
     return -np.sort(-(values + corrections).clip(0, 1)), blocks
 
 
-def _rayleigh_corrections(gram: Gram, values: Doubles, blocks: Panel) -> Doubles:
+def _rayleigh_corrections(gram: Operator, values: Doubles, blocks: Panel) -> Doubles:
     """Return what turns the values into Rayleigh quotients. Those are right to second order, so this is rounding."""
     backend, residuals = gram.backend, gram.backend.empty(1, gram.size, BLOCK)
     corrections = []
@@ -122,7 +122,7 @@ def _rayleigh_corrections(gram: Gram, values: Doubles, blocks: Panel) -> Doubles
 class _Search:
     """Runs Lanczos until no pair can be missing. One run usually does; each further one avoids the pairs found."""
 
-    def __init__(self, gram: Gram, goal: Goal, advance: Advance) -> None:
+    def __init__(self, gram: Operator, goal: Goal, advance: Advance) -> None:
         self._gram = gram
         self._goal = goal
         self._advance = advance

@@ -68,14 +68,11 @@ def top_spectrum(
     n_known = int(normalisation == SYMMETRIC)
     if count <= n_known * searched:
         return _component_vectors(backend, graph, count)
-    users, items = graph.normalised(normalisation)
     found: list[Eigenpairs] = []
     with serial_blas():
-        for number in range(searched):
-            user_slots, item_slots = graph.component(number)
+        for number, gram in enumerate(graph.component_grams(backend, normalisation, searched)):
             rivals = np.concatenate([np.ones(n_known * (searched - number - 1)), *(pairs.values for pairs in found)])
-            sides = users.part(user_slots, item_slots), items.part(item_slots, user_slots)
-            found.append(largest_eigenpairs(backend, *sides, Goal(count + 1, rivals, tolerance, n_known), advance))
+            found.append(largest_eigenpairs(gram, Goal(count + 1, rivals, tolerance, n_known), advance))
     ranked = np.sort(np.concatenate([pairs.values for pairs in found]))[::-1]
     first_left_out = ranked[count] if count < len(ranked) else 0.0
     resolution = max(pairs.resolution for pairs in found)

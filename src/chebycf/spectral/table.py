@@ -33,10 +33,10 @@ class ItemTable:
     sampled_users: int
     neighbours: int | None
 
-    def facts(self) -> dict[str, int | float]:
+    def facts(self, *, has_graph: bool) -> dict[str, int | float]:
         return {
             "neighbours": self.rows.width,
-            "depth": depth_of(self.rows),
+            "depth": depth_of(self.rows) if has_graph else len(self.rows.lengths),
             "agreement": self.agreement,
             "sampled_users": self.sampled_users,
         }
@@ -57,13 +57,13 @@ class TableScorer:
 
     Where a row was cut, such a sum only holds for the history's best items, down to a depth that grows with the
     rows' width. Every other item has the graph's score. So a score never depends on the request, and only a request
-    that goes deeper pays for the graph.
+    that goes deeper pays for the graph. Without the graph's edges, the sums serve at any depth.
     """
 
     def __init__(self, graph_filter: Filter, rows: ItemRows) -> None:
         self._filter, self._graph, self._rows = graph_filter, graph_filter.graph, rows
         self._bias = None if graph_filter.bias is None else single(graph_filter.bias)
-        self._is_whole, self._depth = rows.is_whole, depth_of(rows)
+        self._sums_hold, self._depth = rows.is_whole or not self._graph.n_edges, depth_of(rows)
 
     def scores(self, backend: Backend, histories: SparseRows, *, biased: bool) -> Floats:
         scores = self._sums(backend, histories, biased)
@@ -86,7 +86,7 @@ class TableScorer:
         *,
         biased: bool,
     ) -> Lists:
-        if self._is_whole:
+        if self._sums_hold:
             return self._top_sums(backend, histories, eligible, n, advance, biased)
         if self._stays_within_depth(histories, eligible, n):
             lists = self._top_sums(backend, histories, eligible, n, advance, biased)
@@ -155,7 +155,7 @@ class TableScorer:
         It is minus infinity where none of the history's rows was cut.
         """
         floors = np.full(histories.n_rows, -np.inf, np.float32)
-        if not self._is_whole:
+        if not self._sums_hold:
             is_cut = self._rows.lengths[histories.columns] == self._rows.width
             cut = np.flatnonzero(SparseRows.of(histories.offsets, histories.columns, is_cut).sums())
             some = histories.take(cut)

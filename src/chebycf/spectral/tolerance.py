@@ -18,30 +18,40 @@ _TIE = 1e-5
 _TIGHTENINGS = 3.0 ** -np.arange(5)
 
 
-def cheapest_filter(backend: Backend, build: Callable[[float], Filter], tolerance: float) -> Filter:
+# Gives a filter's scorer, and the unweighted histories of about so many users, in slots.
+Trial = Callable[[Filter, int], tuple[GraphScorer, SparseRows]]
+
+
+def on_own_graph(graph_filter: Filter, count: int) -> tuple[GraphScorer, SparseRows]:
+    graph = graph_filter.graph
+    users = np.unique(np.linspace(0, graph.user_bounds[-1] - 1, count, dtype=np.int64))
+    return GraphScorer(graph_filter), graph.by_user.take(users)
+
+
+def cheapest_filter(
+    backend: Backend, build: Callable[[float], Filter], tolerance: float, trial: Trial = on_own_graph
+) -> Filter:
     """Return `build(tolerance)`, or a tighter one if that changes more than this share of a sample's lists.
 
     The response's error is known beforehand, but how many list entries it moves depends on the graph.
     """
     exact = build(0)
-    if len(exact.graph.by_user.columns) < _FEWEST_EDGES:
+    if exact.graph.n_edges < _FEWEST_EDGES:
         return exact
     reference, hops_tried = None, {exact.hops}
     for candidate in map(build, tolerance * _TIGHTENINGS):
         if candidate.hops not in hops_tried:
             hops_tried.add(candidate.hops)
-            reference = reference or _sample_lists(backend, exact, _EXACT_LENGTH)
-            if _share_changed(_sample_lists(backend, candidate, _CUTOFFS[-1]), reference) <= tolerance:
+            reference = reference or _sample_lists(backend, trial, exact, _EXACT_LENGTH)
+            if _share_changed(_sample_lists(backend, trial, candidate, _CUTOFFS[-1]), reference) <= tolerance:
                 return candidate
     return exact
 
 
-def _sample_lists(backend: Backend, graph_filter: Filter, n: int) -> Lists:
-    graph = graph_filter.graph
-    users = np.unique(np.linspace(0, graph.user_bounds[-1] - 1, _SAMPLED_USERS, dtype=np.int64))
-    histories, every_item = graph.by_user.take(users), np.arange(graph.n_items, dtype=np.int32)
-    unseen = Eligibility(every_item, histories, SparseRows.empty(len(users)), np.zeros(len(users), np.bool_))
-    return GraphScorer(graph_filter).top(backend, histories, unseen, n, lambda steps: None, biased=False)
+def _sample_lists(backend: Backend, trial: Trial, graph_filter: Filter, n: int) -> Lists:
+    scorer, histories = trial(graph_filter, _SAMPLED_USERS)
+    unseen = Eligibility.anything(graph_filter.graph.n_items, histories.n_rows).without(histories)
+    return scorer.top(backend, histories, unseen, n, lambda steps: None, biased=False)
 
 
 def _share_changed(lists: Lists, exact: Lists) -> float:

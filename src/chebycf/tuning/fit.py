@@ -1,11 +1,13 @@
 """Fitting a model, with the settings that were given or with those that validate best."""
 
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
 from chebycf.checks import number, whole_number
 from chebycf.data.catalogue import read_catalogue
+from chebycf.data.events import Events
 from chebycf.data.reading import Source, read_events
 from chebycf.errors import SettingError
 from chebycf.methods.base import Method
@@ -59,11 +61,7 @@ def fit(
     progress : bool, optional
         Whether to show bars and remarks on standard error. Left out, they show on a terminal.
     """
-    if method is not None and not isinstance(method, Method):
-        raise SettingError(f"method must be settings such as chebycf.ChebyCF(eta=256), not {method!r}.")
-    if misplaced := sorted(options.keys() & {field.name for field in fields(ExtendedChebyCF)}):
-        owner = "ChebyCF" if hasattr(ChebyCF, misplaced[0]) else "ExtendedChebyCF"
-        raise SettingError(f"{misplaced[0]} belongs to the method: pass chebycf.{owner}({misplaced[0]}=...).")
+    check_method(method, options)
     if table is not None and not isinstance(table, bool):
         raise SettingError(f"table must be True, False or None, not {table!r}.")
     tolerance, seed = number("tolerance", tolerance, 0, 1), whole_number("seed", seed, 0)
@@ -71,9 +69,28 @@ def fit(
     titles = None if catalogue is None else read_catalogue(catalogue)
     events = read_reported(partial(read_events, source), options, machine, reporter)
     evidence = None
-    if method is None and (choice := choose(events, tolerance, seed, machine, reporter)):
-        method, evidence = choice
-        for line in [*evidence_lines(evidence), f"Chose {method!r}."]:
-            reporter.remark(line)
+    if method is None:
+        method, evidence = choose_reported(events, tolerance, seed, machine, reporter)
     fitted = Fitted.build(events, titles, method, tolerance, machine, reporter, table=table)
     return Model(replace(fitted, validation=evidence), machine)
+
+
+def check_method(method: object, options: Mapping[str, Any]) -> None:
+    """Refuse a method that is none, and settings of a method among the reading options."""
+    if method is not None and not isinstance(method, Method):
+        raise SettingError(f"method must be settings such as chebycf.ChebyCF(eta=256), not {method!r}.")
+    if misplaced := sorted(options.keys() & {field.name for field in fields(ExtendedChebyCF)}):
+        owner = "ChebyCF" if hasattr(ChebyCF, misplaced[0]) else "ExtendedChebyCF"
+        raise SettingError(f"{misplaced[0]} belongs to the method: pass chebycf.{owner}({misplaced[0]}=...).")
+
+
+def choose_reported(
+    events: Events, tolerance: float, seed: int, machine: Machine, reporter: Reporter
+) -> tuple[Method | None, dict[str, Any] | None]:
+    """Return the method that validates best and the evidence, or neither if the log is too small to tell."""
+    if not (choice := choose(events, tolerance, seed, machine, reporter)):
+        return None, None
+    method, evidence = choice
+    for line in [*evidence_lines(evidence), f"Chose {method!r}."]:
+        reporter.remark(line)
+    return choice
