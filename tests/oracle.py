@@ -4,6 +4,13 @@ import math
 
 import numpy as np
 
+GOWALLA_FIGURES = {
+    "recall@10": 0.1357,
+    "recall@20": 0.1941,
+    "ndcg@10": 0.1448,
+    "ndcg@20": 0.1616,
+}  # Table 2.
+
 
 def coefficients(phi, order, sampling):
     """Equation 7, term by term."""

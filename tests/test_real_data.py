@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from oracle import GOWALLA_FIGURES
 
 import chebycf
 from chebycf.methods import base
@@ -25,8 +26,7 @@ def test_gowalla_gives_the_figures_of_table_2(data_folder, tmp_path, run):
     settings = ["--method", "chebycf", "--phi", 1.5, "--eta", 512, "--alpha", 0.2, "--beta", 0.4]
     run("fit", data_folder / LOGS["gowalla"], "-o", model, *settings)
     figures = json.loads(run("evaluate", model, data_folder / "gowalla/test.txt", "-n", 10, "-n", 20, "--json").out)
-    published = {"recall@10": 0.1357, "recall@20": 0.1941, "ndcg@10": 0.1448, "ndcg@20": 0.1616}
-    assert {name: figures[name] for name in published} == pytest.approx(published, abs=2e-4)
+    assert {name: figures[name] for name in GOWALLA_FIGURES} == pytest.approx(GOWALLA_FIGURES, abs=2e-4)
     run("recommend", model, "-n", 20, "-o", lists)
     assert pd.read_parquet(lists).groupby("user_id").size().tolist() == [20] * 29_858
 
