@@ -98,7 +98,7 @@ class TorchBackend(Backend):
         self.scale_rows(target, scale, target)
 
     def add_signals(self, signals: SparseRows, scale: Floats, gain: float, target: Tensor) -> None:
-        target[self._places(signals)] += float(gain) * self._scaled(signals, scale).values
+        target[self._places(signals)] += float(gain) * self._strengths(signals, scale)
 
     def project(self, signals: SparseRows, scale: Floats, basis: Floats, weights: Floats, lanes: int) -> Tensor:
         projections = self.zeros(lanes, len(basis) * BLOCK)
@@ -180,7 +180,7 @@ class TorchBackend(Backend):
         self._kernels.scatter(self._rows(users), self._rows(by_user), lines)
 
     def add_powers(self, table: ItemRows, coefficients: Floats, signals: SparseRows, lines: Tensor) -> None:
-        offsets, nodes, strengths = map(self.put, signals.with_values())
+        offsets, nodes, strengths = (self.put(part) for part in signals.with_values())
         lengths, columns, values = map(self.put, table)
         rows, steps = _padded(lengths, columns, values), torch.arange(len(nodes) + 1, device=lines.device)
         columns, values = columns[nodes], float(coefficients[-1]) * values[nodes]
@@ -214,9 +214,11 @@ class TorchBackend(Backend):
         return Rows.compressed(self.put(rows.offsets), self.put(rows.columns), self._put_any(rows.values))
 
     def _scaled(self, signals: SparseRows, scale: Floats) -> Rows:
-        rows = self._rows(signals)
-        factors = self.put(scale)[rows.columns]
-        return rows._replace(values=factors if rows.values is None else factors * rows.values)
+        return self._rows(signals)._replace(values=self._strengths(signals, scale))
+
+    def _strengths(self, signals: SparseRows, scale: Floats) -> Tensor:
+        factors = self.put(scale)[self.put(signals.columns)]
+        return factors if signals.values is None else factors * self.put(signals.values)
 
     def _places(self, signals: SparseRows) -> tuple[Tensor, Tensor]:
         """Return the row and the lane of each entry in a panel."""

@@ -15,7 +15,7 @@ _RUN = 2048  # Longer rows are summed in runs, or a hub's float32 sum would lose
 _ENTRIES = 512
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def _gather(
     starts: tl.tensor,
     ends: tl.tensor,
@@ -67,7 +67,7 @@ def _gather(
     tl.store(own, total, mask=is_lane)
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def _scatter(
     signal_starts: tl.tensor,
     signal_ends: tl.tensor,
