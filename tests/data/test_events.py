@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chebycf.data import pairs, rows, tables
+from chebycf.data import pairs, plain, rows
 from chebycf.data.events import Events
 from chebycf.data.reading import read_events, read_events_like
 from chebycf.data.writing import write_tables
@@ -34,15 +34,22 @@ def test_events_equal_a_plain_group_by(seed, weights_of):
     np.testing.assert_array_equal(events.times, expected["time"] / 1000)
 
 
-@pytest.mark.parametrize("key_bits", [8, 63])
-def test_row_order_batches_and_folding_change_no_bit(key_bits, monkeypatch, contents_of):
+def test_row_order_batches_and_folding_change_no_bit(monkeypatch, contents_of):
     log = random_log(0)
     expected = contents_of(read(log))
     monkeypatch.setattr(rows, "_ROWS_BEFORE_FOLDING", 20)
-    monkeypatch.setattr(tables, "_BATCH_ROWS", 16)
+    monkeypatch.setattr(plain, "BATCH_ROWS", 16)
     monkeypatch.setattr(pairs, "_BLOCK_ROWS", 7)
-    monkeypatch.setattr(pairs, "_KEY_BITS", key_bits)
     assert contents_of(read(log.sample(frac=1, random_state=1))) == expected
+
+
+@pytest.mark.parametrize("block_rows", [7, 1000])
+def test_pairs_are_sorted_by_every_bit_of_their_numbers(monkeypatch, block_rows):
+    monkeypatch.setattr(pairs, "_BLOCK_ROWS", block_rows)
+    random = np.random.default_rng(0)
+    users, items = random.choice(random.integers(2**31, size=20, dtype=np.int32) >> np.arange(20), (2, 500))
+    found = pairs.Pairs(users, items).distinct(threads=2)
+    assert list(zip(found.users, found.items, strict=True)) == sorted(set(zip(users, items, strict=True)))
 
 
 @pytest.mark.parametrize("weight_column", [None, "weight"])

@@ -1,10 +1,4 @@
-"""Number the ids of a column as they stream past.
-
-This is a hash table with linear probing that takes a whole batch at each step. Unlike a loop over rows, it
-lets the processor wait for many cache misses at once, and it lasts from one batch to the next.
-"""
-
-from typing import Any
+"""Number the ids of a column as they stream past."""
 
 import numpy as np
 import pyarrow as pa
@@ -12,78 +6,80 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from chebycf.data.arrays import text_to_arrays
+from chebycf.kernels.memory import require_memory
 
-_SLOTS_PER_ID = 4
+_WORD = 8
+_ROWS_BEFORE_NUMBA = 1 << 18  # Arrow starts afresh with each batch, but a small log is done before Numba has loaded.
 
 
 class IdCoder:
-    """Gives each distinct text a code from 0, in no particular order."""
+    """Gives each distinct id a code from 0, in the order of their first appearance."""
 
     def __init__(self) -> None:
-        self._count = 0
-        self._slots = np.full(1 << 12, -1, dtype=np.int32)
-        self._hashes = np.zeros(1, dtype=np.uint64)
-        self._offsets = np.zeros(1, dtype=np.int64)
-        self._utf8 = np.zeros(1, dtype=np.uint8)
-        self._collisions: dict[str, int] = {}
+        self._new_ids: list[pa.Array] = []
+        self._table: _Table | None = None
+        self._n_rows = 0
 
     @property
     def values(self) -> pa.Array:
-        """The text of each code."""
-        return pa.LargeStringArray.from_buffers(self._count, pa.py_buffer(self._offsets), pa.py_buffer(self._utf8))
+        """The id of each code."""
+        return pa.concat_arrays(self._new_ids or [pa.array([], pa.large_string())])
 
-    def codes(self, values: pa.Array, hashes: NDArray[np.uint64]) -> NDArray[np.int32]:
-        """Return the code of each of `values`, which has no nulls. Equal values must have equal `hashes`."""
-        codes = self._find(hashes)
-        new = np.flatnonzero(codes < 0)
-        if len(new):
-            fresh, first, which = np.unique(hashes[new], return_index=True, return_inverse=True)
-            codes[new] = self._count + which
-            self._append(values.take(new[first]), fresh)
-        # Two ids with one hash are all but unheard of, and still must not become one.
-        differs = pc.not_equal(self.values.take(codes), values)
-        for row in np.flatnonzero(differs) if differs.true_count else ():
-            codes[row] = self._collisions.setdefault(values[row].as_py(), self._count)
-            if codes[row] == self._count:
-                self._append(values[row : row + 1], np.array([self._count], dtype=np.uint64))
+    def codes(self, ids: pa.Array) -> NDArray[np.int32]:
+        """Return the code of each id. They are all int64 or all large strings, and none is null."""
+        self._n_rows += len(ids)
+        if self._n_rows <= _ROWS_BEFORE_NUMBA:
+            encoded = pc.dictionary_encode(pa.concat_arrays([*self._new_ids, ids]))
+            self._new_ids = [encoded.dictionary]
+            return np.asarray(encoded.indices.to_numpy()[len(encoded) - len(ids) :])
+        self._new_ids = self._new_ids or [ids[:0]]
+        if self._table is None or not self._table.has_room_for(ids):
+            self._table, known = None, self.values
+            self._table = _Table(known, ids)
+        n_known, codes = self._table.n_codes, self._table.codes(ids)
+        if self._table.n_codes > n_known:
+            rows = np.flatnonzero(codes >= n_known)
+            highest = np.maximum.accumulate(codes[rows])
+            self._new_ids.append(ids.take(rows[np.diff(highest, prepend=-1) > 0]))
         return codes
 
-    def _home(self, hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
-        return hashes.view(np.int64) & (len(self._slots) - 1)
 
-    def _find(self, hashes: NDArray[np.uint64]) -> NDArray[np.int32]:
-        """Return the code that has each hash, or -1."""
-        slots = self._home(hashes)
-        codes = self._slots.take(slots)
-        rows = np.flatnonzero((self._hashes.take(codes) != hashes) & (codes >= 0))
-        while len(rows):
-            slots[rows] += 1
-            codes[rows] = found = self._slots.take(slots[rows], mode="wrap")
-            rows = rows[(self._hashes.take(found) != hashes[rows]) & (found >= 0)]
+class _Table:
+    """A hash table of the `known` ids, with room for more."""
+
+    def __init__(self, known: pa.Array, coming: pa.Array) -> None:
+        n_buckets, n_words = (
+            1 << (3 * len(known) + 2 * len(coming)).bit_length(),
+            3 * (_words(known) + _words(coming)) + 1,
+        )
+        require_memory(_WORD * (n_buckets + n_words), f"Numbering {len(known):,} ids", "Read a part of the log.")
+        self._buckets, self._entries = np.zeros(n_buckets, np.uint64), np.empty(n_words, np.uint64)
+        self._used = np.array([0, 1])
+        self.codes(known)
+
+    @property
+    def n_codes(self) -> int:
+        return int(self._used[0])
+
+    def has_room_for(self, ids: pa.Array) -> bool:
+        n_codes, n_words = self._used.tolist()
+        return bool(2 * (n_codes + len(ids)) <= len(self._buckets) and n_words + _words(ids) <= len(self._entries))
+
+    def codes(self, ids: pa.Array) -> NDArray[np.int32]:
+        from chebycf.kernels.cpu.ids import code_strings
+
+        if pa.types.is_integer(ids.type):
+            content, offsets = ids.to_numpy().view(np.uint8), _WORD * np.arange(len(ids) + 1)
+        else:
+            text = text_to_arrays(ids)
+            content, offsets = text["utf8"], text["offsets"]
+        padded = np.concatenate([content, np.zeros(2 * _WORD, np.uint8)])
+        words = np.ndarray(len(content) + _WORD + 1, "<u8", padded, strides=1)
+        hashes, codes = np.empty(len(ids), np.uint64), np.empty(len(ids), np.int32)
+        code_strings(words, offsets, hashes, self._buckets, self._entries, self._used, codes)
         return codes
 
-    def _append(self, values: pa.Array, hashes: NDArray[np.uint64]) -> None:
-        text, start, end = text_to_arrays(values), self._count, int(self._offsets[self._count])
-        self._utf8 = _written(self._utf8, end, text["utf8"])
-        self._offsets = _written(self._offsets, start, text["offsets"] + end)
-        self._hashes = _written(self._hashes, start, hashes)
-        self._count += len(values)
-        if self._count * _SLOTS_PER_ID > len(self._slots):
-            self._slots = np.full(1 << (self._count * _SLOTS_PER_ID).bit_length(), -1, dtype=np.int32)
-            start = 0
-        codes = np.arange(start, self._count, dtype=np.int32)
-        slots = self._home(self._hashes[start : self._count])
-        while len(codes):
-            is_free = self._slots[slots] < 0
-            self._slots[slots[is_free]] = codes[is_free]
-            has_lost = self._slots[slots] != codes
-            codes, slots = codes[has_lost], (slots[has_lost] + 1) % len(self._slots)
 
-
-def _written(buffer: NDArray[Any], start: int, values: NDArray[Any]) -> NDArray[Any]:
-    """Return `buffer`, or a larger copy of it, with `values` from `start` on."""
-    end = start + len(values)
-    if end > len(buffer):
-        buffer = np.concatenate([buffer[:start], np.empty(2 * end - start, dtype=buffer.dtype)])
-    buffer[start:end] = values
-    return buffer
+def _words(ids: pa.Array) -> int:
+    """Return a bound on the words that these ids' entries take."""
+    return int(ids.nbytes // _WORD + 2 * len(ids))

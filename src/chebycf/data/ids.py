@@ -224,6 +224,8 @@ def typed_ids(text: pa.Array) -> pa.Array:
 
 def is_blank(text: pa.Array) -> NDArray[np.bool_]:
     """Tell which values are null or nothing but white space."""
+    if pa.types.is_integer(text.type):
+        return np.asarray(text.is_null().to_numpy(zero_copy_only=False))
     if not text.null_count:
         arrays = text_to_arrays(text)
         starts = arrays["offsets"]

@@ -18,7 +18,7 @@ Rows = list[list[str]]
 # In order of preference: a comma is also a decimal mark, and a space is in most titles and times.
 _SEPARATORS = ("\t", "::", ";", "|", ",")
 _HEAD_CHARACTERS = 1 << 16
-_HEAD_ROWS = 200
+_HEAD_ROWS = 230
 _TITLE_ROWS = 30
 
 
@@ -45,7 +45,8 @@ def find_layout(head: str, options: FileOptions, names_roles: HeaderTest, *, is_
     """
     given = options.get("separator")
     separators = [{"\\t": "\t", "tab": "\t"}.get(given, given)] if given else [*_SEPARATORS, " "]
-    parsed = {separator: _split(head, separator) for separator in separators}
+    lines = "\n".join(head.split("\n", _HEAD_ROWS)[:_HEAD_ROWS])
+    parsed = {separator: _split(lines, separator) for separator in separators}
     if options.get("header") is not False:
         for separator, rows in parsed.items():
             for number, row in enumerate(rows[:_TITLE_ROWS]):
@@ -94,7 +95,7 @@ def _ends_in_times(lines: Rows) -> bool:
 
 
 def _split(head: str, separator: str) -> Rows:
-    lines = (squeezed(head) if separator == " " else head).split("\n")[: _HEAD_ROWS + _TITLE_ROWS]
+    lines = (squeezed(head) if separator == " " else head).split("\n")
     if len(separator) > 1:
         return [[cell.strip() for cell in line.split(separator)] for line in lines]
     try:

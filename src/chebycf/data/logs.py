@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from chebycf.data.coder import IdCoder
@@ -17,8 +19,10 @@ from chebycf.data.ids import Vocabulary, is_blank, typed_ids
 from chebycf.data.numbers import number_sql
 from chebycf.data.options import Column, Rules, option
 from chebycf.data.pairs import Pairs, to_amounts
+from chebycf.data.plain import Cast, NotPlainError, Piece, Stream, as_ids, as_numbers, strictly
 from chebycf.data.rows import Log, RowStore
 from chebycf.data.tables import Table, batches, literal, nested_ids
+from chebycf.data.threads import in_threads
 from chebycf.data.times import TimeReader, time_reader
 from chebycf.errors import DataError, SettingError
 
@@ -37,7 +41,7 @@ def read_log(table: Table, asked: Rules, earlier: Rules, *, keep_repeats: bool, 
     dropped: Counter[str] = Counter()
     bad_rows: dict[str, tuple[int, int]] = {}
     n_rows = 0
-    for batch in batches(plan.query(), threads):
+    for batch in batches(plan.query(), threads) if table.stream is None else plan.plain_batches(table.stream, threads):
         rows = np.arange(n_rows, n_rows + len(batch))
         n_rows += len(batch)
         if (is_kept := _kept_rows(batch, dropped)) is not None:
@@ -56,15 +60,13 @@ def read_log(table: Table, asked: Rules, earlier: Rules, *, keep_repeats: bool, 
                 bad_rows[role] = count + int(is_bad.sum()), first
         if not bad_rows:
             amounts = to_amounts(values["weight"]) if "weight" in values else None
-            users, items = (coders[role].codes(batch[role], batch[f"{role}_hash"].to_numpy()) for role in coders)
+            users, items = (coder.codes(batch[role]) for role, coder in coders.items())
             store.add(Pairs(users, items, amounts, values.get("time")))
     for role, (count, first) in bad_rows.items():
         raise plan.bad_values(role, count, first)
     columns = {role: table.names[position] for role, position in plan.positions.items()}
-    all_users, all_items = (
-        Vocabulary.encode(typed_ids(coder.values) if role in plan.untyped_ids else coder.values)
-        for role, coder in coders.items()
-    )
+    ids = [typed_ids(coder.values) if role in plan.untyped_ids else coder.values for role, coder in coders.items()]
+    all_users, all_items = map(Vocabulary.encode, ids)
     return store.finish(all_users, all_items, Report(n_rows, columns, dict(dropped), tuple(plan.notes)), plan.rules)
 
 
@@ -72,14 +74,15 @@ def _kept_rows(batch: pa.RecordBatch, dropped: Counter[str]) -> NDArray[np.bool_
     """Count each row that is dropped under its first reason. Return the others, or None if that is all."""
     no_user, no_item = is_blank(batch["user"]), is_blank(batch["item"])
     is_kept = ~(no_user | no_item)
-    if is_kept.all() and batch["reason"].null_count == len(batch):
+    reasons = batch["reason"] if "reason" in batch.column_names else pa.nulls(len(batch), pa.string())
+    if is_kept.all() and reasons.null_count == len(batch):
         return None
     blanks = {"with no user": no_user & ~no_item, "with no item": no_item & ~no_user}
     blanks["with no user or item"] = no_user & no_item
     dropped += Counter({reason: int(rows.sum()) for reason, rows in blanks.items()})
-    for entry in batch["reason"].filter(is_kept).drop_null().value_counts().to_pylist():
+    for entry in reasons.filter(is_kept).drop_null().value_counts().to_pylist():
         dropped[entry["values"]] += entry["counts"]
-    return np.asarray(is_kept & batch["reason"].is_null().to_numpy(zero_copy_only=False))
+    return np.asarray(is_kept & reasons.is_null().to_numpy(zero_copy_only=False))
 
 
 class _Plan:
@@ -90,7 +93,7 @@ class _Plan:
         self.rules = replace(earlier, **{name: value for name, value in vars(asked).items() if value is not None})
         self.positions: dict[str, int] = {}
         self.notes = [] if table.has_header else ["no header, so columns go by position"]
-        self.untyped_ids: set[str] = set()
+        self.untyped_ids = {"user", "item"} if table.is_text else set()
         self.times: TimeReader | None = None
         needs = {"user": True, "item": True}
         for role, rule in (("weight", "weight_column"), ("event", "event_weights"), ("rating", "min_rating")):
@@ -121,8 +124,7 @@ class _Plan:
         relation = self.table.select(self.positions)
         columns, reasons, factors = [], [], []
         for role in ("user", "item"):
-            text = self._id_text(relation, role)
-            columns += [f'{text} AS "{role}"', f"hash({text}) AS {role}_hash"]
+            columns.append(f'{self._id_sql(relation, role)} AS "{role}"')
         if self.table.is_text and self.table.has_header:
             user, item = (literal(self.table.names[self.positions[role]]) for role in ("user", "item"))
             reasons.append(f"WHEN item = {item} AND \"user\" = {user} THEN 'repeating the header'")
@@ -149,6 +151,26 @@ class _Plan:
         reason = f"CASE {' '.join(reasons)} END" if reasons else "NULL::VARCHAR"
         return relation.select(", ".join([f"{reason} AS reason", *columns]))
 
+    def plain_batches(self, stream: Stream, threads: int) -> Iterator[pa.RecordBatch]:
+        """Yield what `query` would, or raise `NotPlainError`."""
+        casts: dict[str, Cast] = {"user": as_ids, "item": as_ids}
+        if self.rules.decimal != ",":
+            casts["weight"] = as_numbers
+        if self.times and self.times.cast:
+            casts["time"] = self.times.cast
+        if not casts.keys() >= self.positions.keys():
+            raise NotPlainError
+        user_name = self.table.names[self.positions["user"]] if self.table.is_text and self.table.has_header else None
+
+        def parse(piece: Piece) -> pa.RecordBatch:
+            batch = piece()
+            if user_name is not None and pc.equal(batch["user"], user_name).true_count:
+                raise NotPlainError
+            return pa.record_batch({role: casts[role](batch[role]) for role in self.positions})
+
+        with strictly():
+            yield from in_threads(parse, stream(self.positions), threads)
+
     def bad_values(self, role: str, count: int, first: int) -> DataError:
         """Return the error for `count` unreadable values, of which the first is in row `first` from 0."""
         column = self.table.select({"value": self.positions[role]}).select("value::VARCHAR")
@@ -166,14 +188,16 @@ class _Plan:
         name = self.table.names[self.positions[role] if position is None else position]
         return f"Column {name!r} of {self.table.label}"
 
-    def _id_text(self, relation: DuckDBPyRelation, role: str) -> str:
-        """Return SQL for an id column as text, and note whether that text may turn back into integers."""
+    def _id_sql(self, relation: DuckDBPyRelation, role: str) -> str:
+        """Return SQL for an id column as integers or text, and note whether that text may turn into integers."""
         column = f'"{role}"'
         kind = relation.select(column).types[0].id
         if kind in ("list", "array", "struct", "map"):
             raise nested_ids(self._where(role))
+        if kind in ("tinyint", "smallint", "integer", "bigint"):
+            return f"{column}::BIGINT"
         is_fractional = kind in ("float", "double", "decimal")
-        if self.table.is_text or is_fractional or kind.endswith(("int", "integer")):
+        if is_fractional or kind.endswith(("int", "integer")):
             self.untyped_ids.add(role)
         if not is_fractional:
             return f"{column}::VARCHAR"
@@ -207,10 +231,7 @@ class _Plan:
         if asked is not None:
             found = [only_column(found, table.names, "time", table.label, asked)]
         strict = table.has_header or asked is not None or found == [self.rules.time_column]
-        readers = {
-            p: time_reader(table.select({"time": p}), self.rules, table.names[p], self._where("time", p), strict=strict)
-            for p in found
-        }
+        readers = {p: time_reader(table, p, self.rules, self._where("time", p), strict=strict) for p in found}
         readable = [position for position, reader in readers.items() if reader]
         if found and strict and not readable:
             if is_needed:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-T = TypeVar("T")
+from chebycf.data.threads import in_threads
+from chebycf.kernels.memory import require_memory
+
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
 
 AMOUNTS_PER_WEIGHT = 1e6
+TOO_MANY_ROWS = "Read a shorter period or a sample of the users, or pass --no-times (times=False)."
 _AMOUNT_BITS = 36
-_KEY_BITS = 63
+_MOST_GROUPS = 2047
 _BLOCK_ROWS = 1 << 16
 
 
@@ -91,69 +94,76 @@ class Pairs:
         """Tell which rows have a weight above zero."""
         return np.ones(len(self), dtype=bool) if self.amounts is None else self.amounts > 0
 
+    @property
+    def columns(self) -> list[NDArray[Any]]:
+        """The arrays that these rows have."""
+        return [column for column in vars(self).values() if column is not None]
+
     def distinct(self, threads: int = 1) -> Pairs:
         """Return each pair once, sorted by user and then item."""
-        item_bits = int(self.items.max(initial=0)).bit_length()
-        has_values = self.amounts is not None or self.times is not None
-        row_bits = len(self).bit_length() if has_values else 0
-        # Carrying the row number in the low bits of the key is several times as fast as argsort.
-        if int(self.users.max(initial=0)).bit_length() + item_bits + row_bits > _KEY_BITS:
-            row_bits = 0
-        keys = np.empty(len(self), dtype=np.int64)
+        rows = replace(self, first_times=self.earliest)
+        require_memory(rows.nbytes, f"Sorting {len(self):,} rows", TOO_MANY_ROWS)
+        grouped, groups = _grouped_by_user(rows, threads)
+        sizes = list(in_threads(lambda group: _fold(grouped[group]), groups, threads))
+        ends = np.cumsum(sizes).tolist()
+        for column in grouped.columns if ends[-1] < len(self) else ():
+            for group, size, end in zip(groups, sizes, ends, strict=True):
+                column[end - size : end] = column[group][:size]
+            column.resize(ends[-1], refcheck=False)
+        is_folded = ends[-1] < len(self) or self.first_times is not None
+        return grouped if is_folded else replace(grouped, first_times=None)
 
-        def pack(block: slice) -> None:
-            keys[block] = (self.users[block].astype(np.int64) << item_bits | self.items[block]) << row_bits
-            if row_bits:
-                keys[block] |= np.arange(block.start, block.stop)
-
-        def firsts(block: slice) -> NDArray[np.bool_]:
-            pairs = keys[max(block.start - 1, 0) : block.stop] >> row_bits
-            return np.concatenate([np.ones(int(block.start == 0), dtype=bool), pairs[1:] != pairs[:-1]])
-
-        in_blocks(pack, len(self), threads)
-        order = keys.argsort() if has_values and not row_bits else None
-        keys.sort()
-        is_first = in_blocks(firsts, len(self), threads)
-        starts = np.cumsum([0, *map(np.count_nonzero, is_first)])
-        amounts, times = (None if old is None else np.empty(starts[-1]) for old in (self.amounts, self.times))
-        is_folded = times is not None and (starts[-1] < len(self) or self.first_times is not None)
-        first_times = np.empty(starts[-1]) if is_folded else None
-        result = Pairs(np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int32), amounts, times, first_times)
-        rules: list[tuple[Any, Any, np.ufunc]] = [
-            (self.amounts, amounts, np.add),
-            (self.times, times, np.fmax),
-            (self.earliest, first_times, np.fmin),
-        ]
-        rules = [rule for rule in rules if rule[1] is not None]
-
-        def source_rows(block: slice, chosen: NDArray[Any]) -> Codes:
-            rows: Codes = keys[block][chosen] & (1 << row_bits) - 1 if order is None else order[block][chosen]
-            return rows
-
-        def unpack(block: slice) -> None:
-            number = block.start // _BLOCK_ROWS
-            target, pairs = slice(*starts[number : number + 2]), keys[block][is_first[number]] >> row_bits
-            result.users[target], result.items[target] = pairs >> item_bits, pairs & (1 << item_bits) - 1
-            rows = source_rows(block, is_first[number]) if rules else None
-            for old, new, _ in rules:
-                new[target] = old.take(rows)
-
-        def fold(block: slice) -> None:
-            number = block.start // _BLOCK_ROWS
-            repeats = np.flatnonzero(~is_first[number])
-            targets = starts[number] + repeats - np.arange(1, len(repeats) + 1)
-            for old, new, rule in rules:
-                rule.at(new, targets, old.take(source_rows(block, repeats)))
-
-        in_blocks(unpack, len(self), threads)
-        in_blocks(fold, len(self), 1)  # The repeats of one pair may span two blocks.
-        return result
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self.columns)
 
 
-def in_blocks(work: Callable[[slice], T], n_rows: int, threads: int) -> list[T]:
-    """Run `work` on blocks of rows. Its temporaries then stay in the cache and need no fresh memory."""
-    blocks = [slice(start, min(start + _BLOCK_ROWS, n_rows)) for start in range(0, n_rows, _BLOCK_ROWS)]
-    if threads == 1 or len(blocks) < 2:
-        return list(map(work, blocks))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, blocks))
+def _grouped_by_user(rows: Pairs, threads: int) -> tuple[Pairs, list[slice]]:
+    """Copy the rows into groups, each for a range of users and about small enough to be sorted in the cache."""
+    group_bits = min(len(rows) // _BLOCK_ROWS, _MOST_GROUPS).bit_length()
+    shift = max(int(rows.users.max(initial=0)).bit_length() - group_bits, 0)
+    blocks = blocks_of(len(rows))
+    counts = np.array([np.bincount(rows.users[block] >> shift, minlength=1 << group_bits) for block in blocks])
+    ends = counts.ravel("F").cumsum().reshape(counts.shape, order="F")
+    grouped = Pairs(
+        *(np.empty(len(rows), np.int32) for _ in range(2)),
+        *(None if column is None else np.empty(len(rows)) for column in (rows.amounts, rows.times, rows.first_times)),
+    )
+
+    def copy(number: int) -> None:
+        block, own = rows[blocks[number]], counts[number]
+        order = (block.users >> shift).astype(np.uint16).argsort(kind="stable")
+        places = np.repeat(ends[number] - own.cumsum(), own) + np.arange(len(block))
+        for source, target in zip(block.columns, grouped.columns, strict=True):
+            target[places] = source.take(order)
+
+    list(in_threads(copy, range(len(blocks)), threads))
+    return grouped, [slice(*bounds) for bounds in pairwise([0, *ends[-1].tolist()])]
+
+
+def _fold(rows: Pairs) -> int:
+    """Sort the rows where they are, with the distinct pairs at the front, and return the number of those."""
+    if not len(rows):
+        return 0
+    # NumPy sorts 16 bits by radix. Its sort of wider keys is six times as slow on some processors as on others.
+    keys = rows.items, rows.users - rows.users.min()
+    order = np.lexsort(
+        [(key >> low).astype(np.uint16) for key in keys for low in (0, 16) if not low or key.max() >> 16]
+    )
+    users, items = rows.users.take(order), rows.items.take(order)
+    is_first = np.ones(len(rows), bool)
+    is_first[1:] = (users[1:] != users[:-1]) | (items[1:] != items[:-1])
+    repeats = np.flatnonzero(~is_first)
+    firsts, size, targets = order[is_first], len(rows) - len(repeats), repeats - np.arange(1, len(repeats) + 1)
+    rows.users[:size], rows.items[:size] = users[is_first], items[is_first]
+    for column, rule in ((rows.amounts, np.add), (rows.times, np.fmax), (rows.first_times, np.fmin)):
+        if column is not None:
+            folded = column.take(firsts)
+            rule.at(folded, targets, column.take(order[repeats]))
+            column[:size] = folded
+    return size
+
+
+def blocks_of(n_rows: int) -> list[slice]:
+    """Cut rows into blocks, at least one, whose temporaries stay in the cache and need no fresh memory."""
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, max(n_rows, 1), _BLOCK_ROWS)]

@@ -9,7 +9,9 @@ import numpy as np
 from chebycf.data.events import Report
 from chebycf.data.ids import Indices, Vocabulary
 from chebycf.data.options import Rules
-from chebycf.data.pairs import Pairs, in_blocks
+from chebycf.data.pairs import TOO_MANY_ROWS, Pairs, blocks_of
+from chebycf.data.threads import in_threads
+from chebycf.kernels.memory import require_memory
 
 _ROWS_BEFORE_FOLDING = 1 << 24
 
@@ -45,6 +47,8 @@ class RowStore:
             self._room, self._count = Pairs(np.empty(size, np.int32), np.empty(size, np.int32), *values), 0
             self._write(kept)
         self._write(rows)
+        # The rows will be copied to be sorted. If that is already out of reach, reading on would only lose time.
+        require_memory(self._room[: self._count].nbytes, f"Sorting the first {self._count:,} rows", TOO_MANY_ROWS)
 
     def finish(
         self, users: tuple[Vocabulary, Indices], items: tuple[Vocabulary, Indices], report: Report, rules: Rules
@@ -57,7 +61,7 @@ class RowStore:
             for codes, indices in renumberings:
                 codes[block] = indices.take(codes[block])
 
-        in_blocks(renumber, len(rows), self._threads)
+        list(in_threads(renumber, blocks_of(len(rows)), self._threads))
         return Log(users[0], items[0], rows, report, rules)
 
     def _write(self, rows: Pairs) -> None:

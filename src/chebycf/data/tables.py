@@ -7,11 +7,12 @@ import glob
 import os
 import re
 import tempfile
-from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +23,8 @@ from chebycf.data.files import PathLike, find_files, format_of, plain_copy
 from chebycf.data.frames import frame_columns
 from chebycf.data.layout import HeaderTest, Layout, find_layout, head_of, is_adjacency, regular_copy
 from chebycf.data.options import FileOptions, option, thread_count
+from chebycf.data.plain import BATCH_ROWS, NotPlainError, Piece, Stream, frame_pieces, text_pieces
+from chebycf.data.threads import ahead
 from chebycf.errors import DataError
 
 if TYPE_CHECKING:
@@ -29,8 +32,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_BATCH_ROWS = 1 << 16
-_BATCHES_AHEAD = 4
 _JSON_HEAD_ROWS = 20_000
 _CSV_BUFFER = 1 << 22  # An eighth of DuckDB's default, and still twice its longest line.
 
@@ -49,6 +50,8 @@ class Table:
         Whether the values were typed in a text file and so have no types of their own.
     select : callable
         From ``{name: position}`` to a relation of those columns under those names.
+    stream : callable or None
+        From the same to pieces of those columns that Arrow reads by itself, which is several times as fast.
     """
 
     label: str
@@ -56,9 +59,11 @@ class Table:
     has_header: bool
     is_text: bool
     select: Callable[[Mapping[str, int]], DuckDBPyRelation]
+    stream: Stream | None = None
 
 
-Attempt = Callable[["DuckDBPyConnection"], Table]
+Database = Callable[[], "DuckDBPyConnection"]  # It connects when it is first called, as that takes a while.
+Attempt = Callable[[Database], Table]
 
 
 def nested_ids(where: str) -> DataError:
@@ -77,17 +82,12 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''").replace("\0", "") + "'"
 
 
-def batches(relation: DuckDBPyRelation, threads: int) -> Generator[pa.RecordBatch, None, None]:
+def batches(relation: DuckDBPyRelation, threads: int) -> Iterator[pa.RecordBatch]:
     """Yield the rows of a relation in order. With a second thread, it parses a few batches ahead."""
-    reader = iter(relation.to_arrow_reader(_BATCH_ROWS))
+    reader = iter(relation.to_arrow_reader(BATCH_ROWS))
     if threads == 1:
-        yield from reader
-        return
-    with ThreadPoolExecutor(1) as pool:
-        ahead = deque(pool.submit(next, reader, None) for _ in range(_BATCHES_AHEAD))
-        while (batch := ahead.popleft().result()) is not None:
-            ahead.append(pool.submit(next, reader, None))
-            yield batch
+        return reader
+    return takewhile(lambda batch: batch is not None, ahead(lambda _: next(reader, None), count(), 1))
 
 
 def read_table(
@@ -108,7 +108,7 @@ def read_table(
         with tempfile.TemporaryDirectory(prefix="chebycf-") as folder:
             scratch = Path(folder)
             if (paths := as_paths(source)) is None:
-                return _query([partial(_frame_table, source)], read, options, scratch)
+                return _query(_frame_attempts(source), read, options, scratch)
             label = Path(paths[0]).name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
             lay_out = partial(find_layout, options=options, names_roles=names_roles, is_list=is_list)
             files = _Files(label, find_files(paths, scratch), options, lay_out, scratch)
@@ -126,6 +126,28 @@ def _query(
     scratch: Path,
     label: str = "the table",
 ) -> T:
+    with ExitStack() as stack:
+        database = cache(lambda: stack.enter_context(_connect(thread_count(options), scratch)))
+        try:
+            for attempt in attempts:
+                try:
+                    return read(attempt(database))
+                except NotPlainError:
+                    continue
+                except _failures() as error:
+                    failure: Exception = error
+        except _failures() as error:
+            failure = error
+    raise DataError(f"Cannot read {label}: {_explain(str(failure))}") from failure
+
+
+def _failures() -> tuple[type[Exception], ...]:
+    import duckdb
+
+    return duckdb.Error, pa.ArrowException, csv.Error, OSError, UnicodeError
+
+
+def _connect(threads: int, scratch: Path) -> DuckDBPyConnection:
     import duckdb
 
     settings: dict[str, Any] = {
@@ -134,22 +156,12 @@ def _query(
         "arrow_large_buffer_size": True,
         "python_enable_replacements": False,
         "temp_directory": str(scratch / "spill"),
+        "threads": max(threads - 1, 1),  # The other is busy with the ids of the rows that DuckDB has parsed.
     }
-    # One of the threads is busy with the ids of the rows that DuckDB has parsed.
-    settings["threads"] = max(thread_count(options) - 1, 1)
-    failures = (duckdb.Error, pa.ArrowException, csv.Error, OSError, UnicodeError)
-    with duckdb.connect(config=settings) as database:
-        for setting in ("enable_progress_bar = false", "TimeZone = 'UTC'"):
-            database.execute(f"SET {setting}").fetchall()
-        try:
-            for attempt in attempts:
-                try:
-                    return read(attempt(database))
-                except failures as error:
-                    failure: Exception = error
-        except failures as error:
-            failure = error
-    raise DataError(f"Cannot read {label}: {_explain(str(failure))}") from failure
+    database = duckdb.connect(config=settings)
+    for setting in ("enable_progress_bar = false", "TimeZone = 'UTC'"):
+        database.execute(f"SET {setting}").fetchall()
+    return database
 
 
 def _explain(message: str) -> str:
@@ -166,13 +178,19 @@ def _explain(message: str) -> str:
     return re.sub(r'^[\w ]*Error: | in file "[^"]*"| Try .*', "", first).rstrip(". ") + "."
 
 
-def _frame_table(frame: object, database: DuckDBPyConnection) -> Table:
+def _frame_attempts(frame: object) -> list[Attempt]:
     names, has_header, column_at = frame_columns(frame)
+    column_at = cache(column_at)
 
-    def select(columns: Mapping[str, int]) -> DuckDBPyRelation:
-        return database.from_arrow(pa.table({name: column_at(position) for name, position in columns.items()}))
+    def chosen(columns: Mapping[str, int]) -> pa.Table:
+        return pa.table({name: column_at(position) for name, position in columns.items()})
 
-    return Table("the table", names, has_header, False, select)
+    def table(stream: Stream | None, database: Database) -> Table:
+        return Table(
+            "the table", names, has_header, False, lambda columns: database().from_arrow(chosen(columns)), stream
+        )
+
+    return [partial(table, lambda columns: frame_pieces(chosen(columns))), partial(table, None)]
 
 
 class _Files:
@@ -223,6 +241,8 @@ class _Files:
             return
         parse = self._json_table if self.format == "jsonl" else self._csv_table
         is_spaced = any(layout.separator == " " for layout in self.layouts.values())
+        if self.format == "csv" and not (self.encoding or is_spaced):
+            yield partial(self._csv_table, self.paths, is_plain=True)
         if not (self.encoding or is_spaced or any(path.suffix == ".bz2" for path in self.paths)):
             yield partial(parse, self.paths)
         copies = [plain_copy(path, self.encoding, self.scratch, squeeze=is_spaced) for path in self.paths]
@@ -232,31 +252,31 @@ class _Files:
             laid_out = zip(copies, self.layouts.values(), strict=True)
             yield partial(parse, [regular_copy(copy, layout, self.scratch) for copy, layout in laid_out])
 
-    def _parquet_table(self, database: DuckDBPyConnection) -> Table:
+    def _parquet_table(self, database: Database) -> Table:
         scan = f"read_parquet({_list(self.paths)}, union_by_name = true)"
-        names = database.sql(f"FROM {scan}").columns
-        return Table(self.label, names, True, False, lambda columns: database.sql(_select(scan, columns)))
+        names = database().sql(f"FROM {scan}").columns
+        return Table(self.label, names, True, False, lambda columns: database().sql(_select(scan, columns)))
 
-    def _json_table(self, paths: list[Path], database: DuckDBPyConnection) -> Table:
+    def _json_table(self, paths: list[Path], database: Database) -> Table:
         # Values are taken as typed, not as DuckDB would guess them. Keys come from the first objects.
         scan = f"read_json_objects({_list(paths)}, format = 'auto', hive_partitioning = false)"
         head = f"(FROM {scan} LIMIT {_JSON_HEAD_ROWS})"
-        keys = database.sql(f"SELECT DISTINCT unnest(json_keys(json)) FROM {head} ORDER BY ALL")
+        keys = database().sql(f"SELECT DISTINCT unnest(json_keys(json)) FROM {head} ORDER BY ALL")
         names = [name for (name,) in keys.fetchall()]
 
         def select(columns: Mapping[str, int]) -> DuckDBPyRelation:
             pointers = [literal("/" + names[p].replace("~", "~0").replace("/", "~1")) for p in columns.values()]
             for name, pointer in zip(columns, pointers, strict=True):
                 nested = f"FROM {head} WHERE json_type(json, {pointer}) IN ('ARRAY', 'OBJECT') LIMIT 1"
-                if name in ("user", "item") and database.sql(nested).fetchall():
+                if name in ("user", "item") and database().sql(nested).fetchall():
                     raise nested_ids(f"The key {names[columns[name]]!r} of {self.label}")
             values = f"json_extract_string(json, [{', '.join(pointers)}])"
             chosen = ", ".join(f'v[{number}] AS "{name}"' for number, name in enumerate(columns, 1))
-            return database.sql(f"SELECT {chosen} FROM (SELECT {values} AS v FROM {scan})")
+            return database().sql(f"SELECT {chosen} FROM (SELECT {values} AS v FROM {scan})")
 
         return Table(self.label, names, True, True, select)
 
-    def _csv_table(self, paths: list[Path], database: DuckDBPyConnection) -> Table:
+    def _csv_table(self, paths: list[Path], database: Database, *, is_plain: bool = False) -> Table:
         groups: dict[Layout, list[Path]] = defaultdict(list)
         for path, layout in zip(paths, self.layouts.values(), strict=True):
             groups[layout].append(path)
@@ -285,9 +305,15 @@ class _Files:
                     f"escape = {quote}, hive_partitioning = false, buffer_size = {_CSV_BUFFER})"
                 )
                 queries.append(_select(scan, {name: position_in(layout, p) for name, p in columns.items()}))
-            return database.sql(" UNION ALL ".join(queries))
+            return database().sql(" UNION ALL ".join(queries))
 
-        return Table(self.label, first.names, first.has_header, True, select)
+        def stream(columns: Mapping[str, int]) -> Iterator[Piece]:
+            for layout, files in groups.items():
+                positions = {name: position_in(layout, position) for name, position in columns.items()}
+                for file in files:
+                    yield from text_pieces(file, layout, positions)
+
+        return Table(self.label, first.names, first.has_header, True, select, stream if is_plain else None)
 
 
 class EmptySourceError(DataError):

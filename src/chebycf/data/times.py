@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from chebycf.data.options import Rules, option
 from chebycf.data.pairs import Floats
-from chebycf.data.tables import literal
+from chebycf.data.plain import Cast, NotPlainError, Piece, as_numbers, as_seconds, strictly
+from chebycf.data.tables import Table, literal
 from chebycf.errors import DataError, SettingError
 
 if TYPE_CHECKING:
@@ -24,6 +28,8 @@ _GROUPED_COUNT = re.compile(r"\d{3}([.,\s])\d{3}\1\d{3}|1(,\d{3}){3,}|1(\.\d{3})
 _SPREADSHEET_DAY = re.compile(r"[2-6]\d{4}([.,]\d*)?")  # Days since 1900, from 1954 to 2091.
 _SPREADSHEET_1970 = 25569
 _DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d{2,4}"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<zone>Z|[-+]\d\d(:?\d\d)?)?)?")
+_SAMPLE = 100
 _CLOCKS = [
     clock + zone
     for zone in ("", "%z")
@@ -43,11 +49,14 @@ class TimeReader:
         Whether the numbers are counts since 1970 in a unit that their size tells.
     day_first : bool or None
         The order of day and month, where it was given or the column settled it.
+    cast : callable or None
+        Gives what `sql` would, where the spelling is so plain that Arrow reads it.
     """
 
     sql: str
     is_epoch: bool = False
     day_first: bool | None = None
+    cast: Cast | None = None
 
     def seconds(self, values: Floats) -> Floats:
         """Return what `sql` gave as seconds."""
@@ -63,18 +72,23 @@ def epoch_seconds(counts: Floats) -> Floats:
     return np.select([size < 1e11, size >= 1e20], [counts, np.inf], np.rint(microseconds) / 1e6)
 
 
-def time_reader(relation: DuckDBPyRelation, rules: Rules, name: str, where: str, *, strict: bool) -> TimeReader | None:
+def time_reader(table: Table, position: int, rules: Rules, where: str, *, strict: bool) -> TimeReader | None:
     """Choose how to read a column from its first values. Return None if they are no times.
 
     Unless `strict`, as for a column that has neither a name nor an option to vouch for it, small numbers
     are no times. `where` names the column in messages.
     """
-    kind = str(relation.select('"time"').types[0])
-    if kind.startswith(("TIMESTAMP", "DATE")):
-        return TimeReader(_checked('epoch_us("time"::TIMESTAMP) / 1e6'), day_first=rules.day_first)
-    text = '"time"::VARCHAR'
-    head = relation.filter(f"NOT {_IS_BLANK}").select(f'trim({text}) AS "time"').limit(100)
-    sample = [value for (value,) in head.fetchall()]
+    text, name = '"time"::VARCHAR', table.names[position]
+
+    def relation() -> DuckDBPyRelation:
+        return table.select({"time": position})
+
+    def head() -> DuckDBPyRelation:
+        return relation().filter(f"NOT {_IS_BLANK}").select(f'trim({text}) AS "time"').limit(_SAMPLE)
+
+    sample = _sample(relation, head) if table.stream is None else _plain_sample(table.stream({"time": position}))
+    if sample is None:
+        return TimeReader(_checked('epoch_us("time"::TIMESTAMP) / 1e6'), False, rules.day_first, as_seconds)
     if not sample:
         return None
     if rules.date_format is None and _most(sample, COMPACT_DATE):
@@ -84,7 +98,7 @@ def time_reader(relation: DuckDBPyRelation, rules: Rules, name: str, where: str,
     if rules.date_format is not None:
         given = f"epoch_us(try_strptime(trim({text}), {literal(rules.date_format)})) / 1e6"
         try:
-            is_format_used = _count(head, given) > 0
+            is_format_used = _count(head(), given) > 0
         except Exception as error:  # DuckDB raises its own error types for a pattern that it cannot compile.
             raise SettingError(f"{option('date_format')} is no date pattern: {rules.date_format!r}.") from error
         if is_format_used:
@@ -97,13 +111,38 @@ def time_reader(relation: DuckDBPyRelation, rules: Rules, name: str, where: str,
             return None
         number = f"coalesce(try_cast(\"time\" AS DOUBLE), try_cast(replace({text}, ',', '.') AS DOUBLE))"
         if "date" in name.casefold() and _most(sample, _SPREADSHEET_DAY):
-            number = f"round(({number} - {_SPREADSHEET_1970}) * 86400)"
-        return TimeReader(_checked(number), True, rules.day_first)
+            return TimeReader(_checked(f"round(({number} - {_SPREADSHEET_1970}) * 86400)"), True, rules.day_first)
+        return TimeReader(_checked(number), True, rules.day_first, as_numbers)
+    if table.stream is not None:
+        if iso := _ISO.fullmatch(sample[0]):
+            cast = partial(as_seconds, zone=iso["zone"] and "UTC")
+            return TimeReader(_checked(_spelt(text, None)), False, rules.day_first, cast)
+        raise NotPlainError
     day_first = rules.day_first
     if day_first is None and any(re.match(_DAY_AND_MONTH, value) for value in sample):
-        day_first = _find_day_first(relation, text, where)
+        day_first = _find_day_first(relation(), text, where)
     sql = _spelt(text, day_first)
-    return TimeReader(_checked(sql), False, day_first) if _count(head, sql) else None
+    return TimeReader(_checked(sql), False, day_first) if _count(head(), sql) else None
+
+
+def _sample(relation: Callable[[], DuckDBPyRelation], head: Callable[[], DuckDBPyRelation]) -> list[str] | None:
+    """Return the first values that are not blank, or None where the column's type is one of times."""
+    if str(relation().types[0]).startswith(("TIMESTAMP", "DATE")):
+        return None
+    return [value for (value,) in head().fetchall()]
+
+
+def _plain_sample(pieces: Iterator[Piece]) -> list[str] | None:
+    """Return what `_sample` would."""
+    with strictly():
+        column = next((piece()[0] for piece in pieces), pa.nulls(0))
+        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+            return None
+        sample: list[str] = column.drop_null()[:_SAMPLE].cast(pa.string()).to_pylist()
+    is_whole = len(sample) == _SAMPLE or next(pieces, None) is None
+    if not is_whole or any(value != value.strip() or f"'{value.lower()}'" in _BLANKS for value in sample):
+        raise NotPlainError
+    return sample
 
 
 def _most(sample: list[str], pattern: re.Pattern[str]) -> bool:
