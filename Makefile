@@ -6,8 +6,8 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/chebycf demo
 
-# These start servers or draw figures.
-SLOW := tests/server/test_command.py tests/report tests/reproduce
+# These start processes or draw figures.
+SLOW := tests/cli/test_faults.py tests/server/test_command.py tests/report tests/reproduce
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(SLOW:%=--ignore %)

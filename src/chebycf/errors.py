@@ -13,6 +13,10 @@ class DataError(ChebyCFError, ValueError):
     """Events or ids cannot be read or used."""
 
 
+class EmptySourceError(DataError):
+    """A source is in order, but holds nothing to use."""
+
+
 class UnknownIdError(ChebyCFError, LookupError):
     """A request needs a user or an item that the model does not know."""
 

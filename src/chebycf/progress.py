@@ -1,13 +1,27 @@
 """Progress bars and remarks, on standard error."""
 
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _LOG = logging.getLogger("chebycf")
+# Control characters, line separators and the marks that reorder text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Advance = Callable[[int], None]
+
+
+def say(text: object) -> None:
+    """Print a line on standard error. A job goes on if nobody is listening."""
+    with suppress(OSError):
+        print(printable(text), file=sys.stderr)
+
+
+def printable(text: object) -> str:
+    """Return text with its control characters spelt out, so that a terminal shows them and obeys none."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
 class Reporter:
@@ -22,7 +36,7 @@ class Reporter:
         self.remarks.append(text)
         _LOG.info(text)
         if self._show:
-            print(text, file=sys.stderr)
+            say(text)
 
     @contextmanager
     def stage(self, description: str, total: int | None = None) -> Iterator[Advance]:

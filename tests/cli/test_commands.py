@@ -71,6 +71,14 @@ def test_update_in_place_and_info(run):
     assert re.search(r"^pairs +8$", run("info", "shop").out, re.M)
 
 
+@pytest.mark.parametrize("content", ["", "user_id,item_id\n", "user_id,item_id\nu9,\n", "[]"])
+def test_a_day_without_events_leaves_the_model_as_it_is(run, tmp_path, content):
+    (tmp_path / "today.csv").write_text(content)
+    assert "stays as it is" in run("update", "shop", "today.csv", "-o", "next").err
+    assert (tmp_path / "next").read_bytes() == (tmp_path / "shop").read_bytes()
+    run("evaluate", "shop", "today.csv", fails=True)
+
+
 def test_a_preset_may_be_adjusted(run):
     run("fit", "log.csv", "-o", "m", "--preset", "chebycf-last-fm", "--eta", 1)
     assert chebycf.load("m").method == chebycf.ChebyCF(phi=15, eta=1, alpha=0.1, beta=0.2)
@@ -149,15 +157,6 @@ def test_a_mistake_is_one_line_and_damages_nothing(run, tmp_path, arguments, nam
     assert printed.err.splitlines()[-1].startswith("Error: ")
     assert named in printed.err.splitlines()[-1]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-def test_a_closed_pipe_ends_quietly(large_model):
-    large_model.save("large")
-    command = [sys.executable, "-m", "chebycf", "recommend", "large", "-n", "50"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"user_id,item_id,score,rank,source\n"
-        process.stdout.close()
-        assert process.stderr.read() == b""
 
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")

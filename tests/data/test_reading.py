@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from chebycf.data.reading import read_events, read_events_like
 from chebycf.errors import DataError, SettingError
+from chebycf.kernels import memory
 
 CLEAN = "user_id,item_id\nann,1\nann,2\nbo,2\n"
 PAIRS = {("ann", 1): 1, ("ann", 2): 1, ("bo", 2): 1}
@@ -56,6 +57,8 @@ def test_files_as_people_save_them_give_the_clean_result(saved, weights_of, name
         pd.DataFrame(COLUMNS).astype("category"),
         pd.DataFrame(COLUMNS).astype({"item_id": float}).set_index("user_id"),
         pl.DataFrame(COLUMNS).cast({"user_id": pl.Categorical}),
+        pd.DataFrame(COLUMNS).set_index("user_id")["item_id"],
+        pd.DataFrame(COLUMNS).value_counts(),
         pl.LazyFrame(COLUMNS),
         pa.table(COLUMNS),
     ],
@@ -72,9 +75,64 @@ def test_folders_patterns_and_parquet(saved, tmp_path, weights_of):
     pd.DataFrame(COLUMNS).to_parquet(tmp_path / "log.parquet")
     for source in ("logs", "logs/*.csv", "log.parquet"):
         assert weights_of(read_events(tmp_path / source)) == PAIRS
-    saved("item,title\n1,mug\n", "logs/d.csv")
-    with pytest.raises(DataError, match=r"d\.csv lacks the column 'user'"):
-        read_events(tmp_path / "logs")
+    assert "read a.csv, b.csv" in str(read_events(tmp_path / "logs").report)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("item,title\n1,mug\n", CLEAN, "a.txt has the columns 'item', 'title', and b.txt has the columns 'user_id'"),
+        ("1::Mug::Kitchen\n", "1::1::5::881250949\n", "a.txt has 3 unnamed columns, and b.txt has 4"),
+        (CLEAN, JSON, "a.txt is csv, and b.txt is jsonl"),
+        ("user,item,day\na,b,c\n", "who,item,day\na,b,c\n", "b.txt lacks the column 'user'"),
+    ],
+)
+def test_a_folder_of_unlike_files_is_refused(saved, first, second, message):
+    saved(first, "logs/a.txt")
+    with pytest.raises(DataError, match=f"not parts of one table: {message}"):
+        read_events(saved(second, "logs/b.txt").parent)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (pd.DataFrame(np.eye(5)), "users x items"),
+        (pd.crosstab(pd.Series([1, 2, 3], name="user"), pd.Series([0, 1, 2], name="item")), "users x items"),
+        ([{"event": {"user": 1, "item": 2}}], "'event' holds lists or records"),
+        (pd.Series([1, 2]), "Series of one column"),
+        (pl.Series([1, 2]), "Series of one column"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_tables_that_are_no_logs(source, message):
+    with pytest.raises(DataError, match=message):
+        read_events(source)
+
+
+def test_a_log_with_many_columns_of_flags_is_still_a_log(saved, weights_of):
+    assert weights_of(read_events(saved("1,500,0,1,0\n2,501,1,1,0\n"))) == {(1, 500): 1, (2, 501): 1}
+    assert weights_of(read_events(saved("1,5,0,1,0\n"), user_column=0, item_column=1)) == {(1, 5): 1}
+
+
+@pytest.mark.parametrize("options", [{"weight_column": "item"}, {"time_column": 1}, {"user_column": "item"}])
+def test_the_items_cannot_also_be_something_else(saved, options):
+    with pytest.raises(SettingError, match=f"'item' of log.csv would hold both .*{next(iter(options))}"):
+        read_events(saved("user,item,title\n1,2,mug\n"), **options)
+
+
+def test_a_rating_may_also_be_the_weight(saved, weights_of):
+    path = saved("user,item,rating\na,x,5\na,y,2\n")
+    assert weights_of(read_events(path, weight_column="rating", min_rating=3)) == {("a", "x"): 5}
+
+
+def test_a_log_too_large_for_memory_is_refused_before_its_end(saved, monkeypatch):
+    path = saved("user,item\n" + "".join(f"{number},1\n" for number in range(200_000)))
+    monkeypatch.setattr(memory, "_ALWAYS_THERE", 0)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 500_000)
+    with pytest.raises(memory.NotEnoughMemoryError, match=r"the first 1?\d\d,\d{3} rows .* shorter period"):
+        read_events(path)
+    with pytest.raises(memory.NotEnoughMemoryError, match="empty rows"):
+        read_events(sp.coo_array(([1], ([0], [0])), shape=(2**31 - 1, 2)))
 
 
 @pytest.mark.parametrize(
@@ -94,6 +152,10 @@ def test_folders_patterns_and_parquet(saved, tmp_path, weights_of):
         ((CLEAN + "ann,1\n" * 50_000 + "zoé,1\n").encode("cp1252"), {}, "--encoding"),
         (CLEAN.encode("utf-16-le"), {}, "--encoding"),
         ('{"user":"ann","item":[1,2]}\n', {}, "lists or records"),
+        ('{"events": [{"user":"ann","item":1}]}', {}, "'events' holds lists or records"),
+        ("[[1, 2], [3, 4]]", {"format": "jsonl"}, "no JSON objects"),
+        ("user,mug,pot,cup\nann,1,,2\nbo,,1,\n", {}, "users x items.*Melt"),
+        ("1,0,1,0,0\n0,1,1,0,0\n", {}, "users x items.*Melt"),
         (JSON + '{"user":', {}, "not valid JSON"),
         ("u0 a b\nu1 b c\n", {}, "--format adjacency"),
         ("user,item,date\na,b,01/02/2024\n", {}, "'01/02/2024'.*--day-first"),

@@ -75,3 +75,8 @@ def test_a_random_split_is_a_seeded_partition():
 def test_a_split_that_cannot_be_made_says_why(options, error, message):
     with pytest.raises(error, match=message):
         split(LOG, **options)
+
+
+def test_a_split_indexes_as_a_pair():
+    parts = split({"user": [1, 1, 1], "item": [1, 2, 3]}, n=1)
+    assert (len(parts), parts[0], parts[1], parts[-1]) == (2, parts.train, parts.test, parts.test)

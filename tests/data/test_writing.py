@@ -6,8 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from chebycf.data.writing import check_output, printable, write_stream, write_tables
+from chebycf.data.writing import check_output, write_stream, write_tables
 from chebycf.errors import OutputError
+from chebycf.progress import printable
 
 TABLE = pa.table(
     {

@@ -118,9 +118,11 @@ def test_a_bad_query_is_named(shop, url, parameter):
         (b'{"user": "a", "denied": []}', "denied"),
         (b'{"user": "a", "deny": "b"}', "deny"),
         (b'{"user": "a", "allow": ["b", null]}', "allow[1]"),
-        (b'{"history": [9007199254740993.0]}', "history"),
-        (b'{"history": {"a": -1}}', "history"),
-        (b'{"history": {"a": NaN}}', "history"),
+        (b'{"history": [9007199254740993.0]}', "history[0]"),
+        (b'{"history": ["a", {"item_id": 1}]}', "history[1]"),
+        (b'{"history": "a,b"}', "history"),
+        (b'{"history": {"a": -1}}', 'history["a"]'),
+        (b'{"history": {"a": NaN}}', 'history["a"]'),
     ],
 )
 def test_a_bad_body_is_named(shop, body, parameter):

@@ -1,59 +1,28 @@
-"""The `chebycf` command. A command imports the numerics only when it runs, so that `--help` is quick."""
+"""The `chebycf` command."""
 
 import os
 import sys
-from typing import Annotated
 
-import typer
-
-import chebycf
-from chebycf.cli import compiling, demo, evaluating, fitting, reporting, reproducing, requesting, serving, tuning
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-for command in (
-    demo.demo,
-    fitting.fit,
-    requesting.recommend,
-    requesting.similar,
-    requesting.explain,
-    fitting.update,
-    compiling.compile,
-    fitting.info,
-    evaluating.split,
-    evaluating.evaluate,
-    tuning.tune,
-    reporting.report,
-    reproducing.reproduce,
-    serving.serve,
-):
-    app.command()(command)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"chebycf {chebycf.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _overview(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Recommendations from a log of who interacted with what. Start with `chebycf demo`."""
+from chebycf.errors import ChebyCFError
+from chebycf.progress import printable
 
 
 def main() -> None:
     """Run a command. A user's mistake ends in one plain line and the exit status 1."""
+    from chebycf.cli.app import app
+
     # We run BLAS on one thread, so its own would only spin while the libraries load.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app(prog_name="chebycf")
+        try:
+            app(prog_name="chebycf")
+        finally:
+            sys.stdout.flush()
+    except ChebyCFError as error:
+        sys.exit(f"Error: {printable(error)}")
     except MemoryError:
         sys.exit("Error: out of memory. A smaller --eta, -n or --threads needs less.")
-    except (chebycf.ChebyCFError, OSError) as error:
-        from chebycf.data.writing import printable
-
-        sys.exit(f"Error: {printable(error)}")
+    except BrokenPipeError:
+        sys.exit(1)
+    except OSError as error:  # Errors about files are named where they arise, and one about a stream has no name.
+        sys.exit(f"Error: {printable(error.filename or 'Cannot write the output')}: {error.strerror or error}.")

@@ -15,7 +15,7 @@ EventFiles = Annotated[
     list[str], typer.Argument(metavar="EVENTS...", help="The log: files, a folder or a quoted pattern.")
 ]
 Threads = Annotated[int | None, typer.Option(help="The most threads to use. [default: one a core]")]
-Device = Annotated[str, typer.Option(help="Where to compute.")]
+Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:N, or torch:cpu for the GPU back end without a GPU.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress and no remarks.")]
 Seed = Annotated[int, typer.Option(help="Decides what is held out at random, and for which users.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

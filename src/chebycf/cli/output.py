@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chebycf import progress
 from chebycf.cli.options import refuse_to_overwrite
 from chebycf.errors import SettingError
+from chebycf.progress import printable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -27,10 +29,8 @@ _MOST_ROWS_SHOWN = 1000
 
 
 def say(text: str, *, quiet: bool) -> None:
-    from chebycf.data.writing import printable
-
     if not quiet:
-        print(printable(text), file=sys.stderr)
+        progress.say(text)
 
 
 def check_destination(output: Path | None, format: str | None, *inputs: Path | None) -> None:
@@ -71,8 +71,6 @@ def show(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def _cell(value: object) -> str:
-    from chebycf.data.writing import printable
-
     return "" if value is None else f"{value:.4g}" if isinstance(value, float) else printable(value)
 
 
@@ -87,7 +85,7 @@ def _show_first_rows(batches: Iterable[pa.Table]) -> None:
 def _write_to_terminal(batches: Iterable[pa.Table], format: str) -> None:
     from io import BytesIO
 
-    from chebycf.data.writing import printable, write_stream
+    from chebycf.data.writing import write_stream
 
     text = BytesIO()
     write_stream(batches, text, format)

@@ -14,7 +14,7 @@ from chebycf.data.pairs import Pairs
 from chebycf.data.rows import Log, RowStore
 
 
-def read_adjacency(files: list[Path], encoding: str | None) -> Log:
+def read_adjacency(files: list[Path], notes: tuple[str, ...], encoding: str | None) -> Log:
     """Read adjacency lists. A user whose line has no items stays, as an empty row."""
     store = RowStore(keep_repeats=True)
     # Each block numbers its own ids, after those of the blocks before it. The vocabularies merge them.
@@ -35,5 +35,5 @@ def read_adjacency(files: list[Path], encoding: str | None) -> Log:
             items.append(coded.dictionary)
             n_rows += len(coded)
     all_users, all_items = (Vocabulary.encode(typed_ids(pa.concat_arrays(ids))) for ids in (users, items))
-    report = Report(n_rows, notes=("read as adjacency lists, one row an item",))
+    report = Report(n_rows, notes=(*notes, "read as adjacency lists, one row an item"))
     return store.finish(all_users, all_items, report, Rules())

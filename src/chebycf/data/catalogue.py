@@ -12,12 +12,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from chebycf.data.arrays import nest_arrays, nested_arrays, text_from_arrays, text_to_arrays
-from chebycf.data.columns import header_test, key_of, named_columns, only_column, usual_columns
+from chebycf.data.columns import header_test, key_of, listed_names, named_columns, only_column, usual_columns
 from chebycf.data.ids import Vocabulary, is_blank, plain_ids, typed_ids
 from chebycf.data.options import Column, FileOptions, check_options
 from chebycf.data.reading import Source
-from chebycf.data.tables import EmptySourceError, Table, read_table
-from chebycf.errors import DataError
+from chebycf.data.tables import Table, read_table
+from chebycf.errors import DataError, EmptySourceError
 
 # A list's first line is a header only if it could hardly be an id, as "book" or "song" could.
 _LIST_HEADER = re.compile(r"(items?|products?|sku|asin|isbn|.*(id|no|nr|number|code))")
@@ -158,7 +158,7 @@ def list_columns(names: Sequence[str], label: str, *, has_header: bool = True) -
     if len(items) != 1 or len(users) > 1 or users == items or (not has_header and len(names) > 2):
         raise DataError(
             f"{label} must hold one item id a line, or a user_id and an item_id column. "
-            f"Its columns are {', '.join(map(repr, names[:30]))}."
+            f"Its columns are {listed_names(names)}."
         )
     return {"user": users[0], "item": items[0]} if users else {"item": items[0]}
 

@@ -98,12 +98,17 @@ def only_column(found: Sequence[int], names: Sequence[str], role: str, label: st
     """Return the one position found, or explain that there are none or several."""
     if len(found) == 1:
         return found[0]
-    if not names:
-        raise DataError(f"There are no columns in {label}.")
     fix = option(f"{role}_column")
     if found:
         listed = " or ".join(f"{names[position]!r} (position {position})" for position in found)
         raise DataError(f"In {label}, the {role} column could be {listed}. Choose one with {fix}.")
-    listed = ", ".join(map(repr, names[:30])) + (", ..." if len(names) > 30 else "")
+    raise DataError(f"{no_column(names, role, label, asked)} Give a name, or a position from 0, with {fix}.")
+
+
+def no_column(names: Sequence[str], role: str, label: str, asked: Column | None) -> str:
     problem = f"Found no {role} column in {label}" if asked is None else f"{label} has no column {asked!r}"
-    raise DataError(f"{problem}. Its columns are {listed}. Give a name, or a position from 0, with {fix}.")
+    return f"{problem}. Its columns are {listed_names(names)}."
+
+
+def listed_names(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:30])) + (", ..." if len(names) > 30 else "")

@@ -16,7 +16,7 @@ from chebycf.data.arrays import nest_arrays, nested_arrays, stored_array
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import Rules
 from chebycf.data.pairs import AMOUNTS_PER_WEIGHT, Floats, Pairs
-from chebycf.errors import DataError
+from chebycf.errors import DataError, EmptySourceError
 
 _REASONS_SHOWN = 6
 
@@ -141,9 +141,9 @@ class Events:
         return f"<Events: {len(self.users):,} users, {len(self.items):,} items, {self.matrix.nnz:,} pairs>"
 
     def required(self) -> Events:
-        """Return these events, or raise `DataError` if they hold no pair."""
+        """Return these events, or raise `EmptySourceError` if they hold no pair."""
         if not self.matrix.nnz:
-            raise DataError(f"There are no events to use. {self.report}")
+            raise EmptySourceError(f"There are no events to use. {self.report}")
         return self
 
     def pairs(self, *, cancelled: bool = False) -> Pairs:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from chebycf.atomic import TEMPORARY_FOLDER, writing_to
 from chebycf.data.options import option
 from chebycf.errors import DataError
 
@@ -40,14 +41,15 @@ def find_files(paths: Sequence[PathLike], scratch: Path) -> list[Path]:
                 files.append(match)
             else:
                 files.append(scratch_file(scratch, match.name))
-                with match.open("rb") as pipe, files[-1].open("wb") as copy:
+                with match.open("rb") as pipe, writing_to(TEMPORARY_FOLDER), files[-1].open("wb") as copy:
                     shutil.copyfileobj(pipe, copy)
     return list(dict.fromkeys(file.absolute() for file in files))
 
 
 def scratch_file(scratch: Path, name: str) -> Path:
     """Return an unused path inside `scratch` that ends in `name`."""
-    return Path(tempfile.mkdtemp(dir=scratch)) / name
+    with writing_to(TEMPORARY_FOLDER):
+        return Path(tempfile.mkdtemp(dir=scratch)) / name
 
 
 def format_of(file: Path) -> str:
@@ -82,7 +84,7 @@ def text_blocks(file: Path, encoding: str | None, size: int = 1 << 22) -> Iterat
 def plain_copy(file: Path, encoding: str | None, scratch: Path, *, squeeze: bool = False) -> Path:
     """Copy text as uncompressed UTF-8 with one kind of line end and, to `squeeze` it, single spaces."""
     copy = scratch_file(scratch, "copy")
-    with copy.open("w", encoding="utf-8", newline="\n") as written:
+    with writing_to(TEMPORARY_FOLDER), copy.open("w", encoding="utf-8", newline="\n") as written:
         for block in text_blocks(file, encoding):
             written.write(squeezed(block) if squeeze else block)
     return copy

@@ -20,11 +20,16 @@ def frame_columns(frame: Any) -> tuple[list[str], bool, Callable[[int], Any]]:
         try:
             frame = pd.DataFrame(frame, dtype=object)  # As objects, big integers survive beside a None.
         except (ValueError, TypeError) as error:
-            raise DataError(f"Cannot read the {type(frame).__name__} as a table: {error}.") from error
+            raise DataError(
+                f"Cannot read the {type(frame).__name__} as a table: {error}. Give columns of one length, or one "
+                "(user, item) row an event."
+            ) from error
+    if isinstance(frame, pd.Series) and any(isinstance(name, str) for name in frame.index.names):
+        frame = frame.to_frame("value" if frame.name is None else str(frame.name))
     if isinstance(frame, pd.DataFrame):
         labels: list[Any] = list(frame.columns)
         columns = [(name, frame.iloc[:, position]) for position, name in enumerate(labels)]
-        has_header = labels != list(range(len(columns)))
+        has_header = labels != list(range(len(columns))) or frame.columns.name is not None
         levels = [name for name in frame.index.names if isinstance(name, str) and name not in labels]
         columns += [(name, frame.index.get_level_values(name).to_series()) for name in levels]
         return [str(name) for name, _ in columns], has_header, lambda position: _array(columns[position][1])
@@ -35,12 +40,15 @@ def frame_columns(frame: Any) -> tuple[list[str], bool, Callable[[int], Any]]:
         )
     if type(frame).__name__ == "LazyFrame":
         frame = frame.collect()
-    if not hasattr(frame, "__arrow_c_stream__"):
+    try:
+        table = pa.RecordBatchReader.from_stream(frame).read_all()
+    except (TypeError, pa.ArrowInvalid) as error:
+        shape = getattr(frame, "shape", ())
+        kind = f"{type(frame).__name__}{' of one column' if len(shape) == 1 else ''}"
         raise DataError(
-            f"Cannot read a {type(frame).__name__}. Give a path, a pandas, Polars or Arrow table, or a SciPy "
-            "sparse matrix of users x items."
-        )
-    table = pa.table(frame)
+            f"Cannot read a value of type {kind}. Give a path, a pandas, Polars or Arrow table with a user and an "
+            "item column, or a SciPy sparse matrix of users x items."
+        ) from error
     return table.column_names, True, lambda position: _simplified(table.column(position))
 
 

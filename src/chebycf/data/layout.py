@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from chebycf.atomic import TEMPORARY_FOLDER, writing_to
 from chebycf.data.files import scratch_file, squeezed, text_blocks
 from chebycf.data.options import FileOptions, option
 from chebycf.errors import DataError
@@ -138,6 +139,7 @@ def regular_copy(file: Path, layout: Layout, scratch: Path) -> Path:
     """Copy plain UTF-8 text with short rows filled up and the quoting that a strict parser expects."""
     copy, separator, width = scratch_file(scratch, "copy"), layout.separator, len(layout.names)
 
+    @writing_to(TEMPORARY_FOLDER)
     def rewrite(quoting: Literal[0, 3]) -> None:
         with file.open(encoding="utf-8") as lines, copy.open("w", encoding="utf-8", newline="") as written:
             if len(separator) > 1:

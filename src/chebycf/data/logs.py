@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from chebycf.data.coder import IdCoder
-from chebycf.data.columns import named_columns, only_column, usual_columns
+from chebycf.data.columns import named_columns, no_column, only_column, usual_columns
 from chebycf.data.events import Report, counted
 from chebycf.data.ids import Vocabulary, is_blank, typed_ids
 from chebycf.data.numbers import number_sql
@@ -21,6 +22,7 @@ from chebycf.data.options import Column, Rules, option
 from chebycf.data.pairs import Pairs, to_amounts
 from chebycf.data.plain import Cast, NotPlainError, Piece, Stream, as_ids, as_numbers, strictly
 from chebycf.data.rows import Log, RowStore
+from chebycf.data.shapes import advice_on_shape, refuse_wide
 from chebycf.data.tables import Table, batches, literal, nested_ids
 from chebycf.data.threads import in_threads
 from chebycf.data.times import TimeReader, time_reader
@@ -29,6 +31,9 @@ from chebycf.errors import DataError, SettingError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
+_IDS = "user", "item"
+# A rating may also be the weight. Ids that are taken for something else are a slip, which has its own error.
+_MAY_BE_TAKEN = *_IDS, "rating"
 _USUAL_POSITIONS = {"user": 0, "item": 1, "rating": 2, "event": 2}
 _LARGEST_WEIGHT = float(np.finfo(np.float32).max)
 
@@ -92,8 +97,8 @@ class _Plan:
         self.table, self.asked = table, asked
         self.rules = replace(earlier, **{name: value for name, value in vars(asked).items() if value is not None})
         self.positions: dict[str, int] = {}
-        self.notes = [] if table.has_header else ["no header, so columns go by position"]
-        self.untyped_ids = {"user", "item"} if table.is_text else set()
+        self.notes = [*table.notes, *([] if table.has_header else ["no header, so columns go by position"])]
+        self.untyped_ids = set(_IDS) if table.is_text else set()
         self.times: TimeReader | None = None
         needs = {"user": True, "item": True}
         for role, rule in (("weight", "weight_column"), ("event", "event_weights"), ("rating", "min_rating")):
@@ -101,16 +106,17 @@ class _Plan:
                 needs[role] = getattr(asked, rule) is not None or self._asked(role) is not None
             elif self._asked(role) is not None:
                 raise SettingError(f"{option(role + '_column')} has no effect without {option(rule)}.")
+        if not table.has_header and self.rules.item_column is None:
+            refuse_wide(table)
         # Columns that were asked for go first, so that no guess takes them.
         for role in sorted(needs, key=lambda role: self._asked(role) is None):
             if (found := self._candidates(role)) or needs[role]:
-                self.positions[role] = only_column(found, table.names, role, table.label, self._asked(role))
+                self.positions[role] = self._only(found, role)
             else:
                 self.notes.append(f"no {role} column, unlike the earlier log")
-        if self.positions["user"] == self.positions["item"]:
-            raise SettingError(f"{option('user_column')} and {option('item_column')} name the same column.")
         if self.rules.times is not False or (asked.time_column is not None and asked.times is None):
             self._choose_times()
+        self._refuse_shared_ids()
         roles = ("user", "item", "time", "weight", "event", "rating")
         self.positions = {role: self.positions[role] for role in roles if role in self.positions}
         chosen: dict[str, Any] = {
@@ -123,10 +129,10 @@ class _Plan:
         """Return the ids, the numbers, and the `reason` for dropping a row where there is one."""
         relation = self.table.select(self.positions)
         columns, reasons, factors = [], [], []
-        for role in ("user", "item"):
+        for role in _IDS:
             columns.append(f'{self._id_sql(relation, role)} AS "{role}"')
         if self.table.is_text and self.table.has_header:
-            user, item = (literal(self.table.names[self.positions[role]]) for role in ("user", "item"))
+            user, item = (literal(self.table.names[self.positions[role]]) for role in _IDS)
             reasons.append(f"WHEN item = {item} AND \"user\" = {user} THEN 'repeating the header'")
         if "event" in self.positions and self.rules.event_weights:
             event = "lower(trim(coalesce(event::VARCHAR, '')))"
@@ -180,6 +186,20 @@ class _Plan:
             return DataError(f"{self._where(role)} has no readable time in {found}. {_TIME_ADVICE}")
         return DataError(f"{self._where(role)} is not a finite number in {found}. Correct or remove those rows.")
 
+    def _only(self, found: list[int], role: str) -> int:
+        table, asked = self.table, self._asked(role)
+        if not found and asked is None and role in _IDS and (advice := advice_on_shape(table)):
+            raise DataError(f"{no_column(table.names, role, table.label, None)} {advice}")
+        return only_column(found, table.names, role, table.label, asked)
+
+    def _refuse_shared_ids(self) -> None:
+        for role, (other, position) in product(_IDS, self.positions.items()):
+            if other != role and position == self.positions[role]:
+                raise SettingError(
+                    f"{self._where(role)} would hold both the {role}s and the {other}s. Give another column "
+                    f"with {option(other + '_column')} or {option(role + '_column')}."
+                )
+
     def _asked(self, role: str) -> Column | None:
         column: Column | None = getattr(self.asked, f"{role}_column")
         return column
@@ -217,11 +237,12 @@ class _Plan:
         if fits and (found := [p for p in named_columns(names, column) if p not in taken]):
             return found
         if self.table.has_header:
-            return usual_columns(names, role, taken)
+            best = usual_columns(names, role)
+            return best if len(best) == 1 and role in _MAY_BE_TAKEN else usual_columns(names, role, taken)
         if role == "time":
             return [position for position in range(2, len(names)) if position not in taken]
         position = _USUAL_POSITIONS.get(role, len(names))
-        return [position] if position < len(names) and position not in taken else []
+        return [position] if position < len(names) and (role in _MAY_BE_TAKEN or position not in taken) else []
 
     def _choose_times(self) -> None:
         """Take the time column. One that was only guessed is passed over if it holds no times."""

@@ -10,6 +10,10 @@ from chebycf.data.options import Rules
 from chebycf.data.pairs import Pairs, to_amounts
 from chebycf.data.rows import Log
 from chebycf.errors import DataError
+from chebycf.kernels.memory import require_memory
+
+_BYTES_PER_ENTRY = 48
+_BYTES_PER_ID = 16
 
 
 def read_matrix(matrix: Any) -> Log:
@@ -19,6 +23,10 @@ def read_matrix(matrix: Any) -> Log:
             "A matrix of users x items must have two dimensions, each below 2**31, and real values. This one "
             f"has shape {matrix.shape} and type {matrix.dtype}."
         )
+    n_bytes = _BYTES_PER_ENTRY * matrix.nnz + _BYTES_PER_ID * sum(matrix.shape)
+    require_memory(
+        n_bytes, f"Reading a matrix of shape {matrix.shape}", "Drop its empty rows and columns, or sample it."
+    )
     entries = matrix.tocoo()
     is_bad = ~np.isfinite(entries.data)
     if is_bad.any():

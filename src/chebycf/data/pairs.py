@@ -126,7 +126,8 @@ def _grouped_by_user(rows: Pairs, threads: int) -> tuple[Pairs, list[slice]]:
     counts = np.array([np.bincount(rows.users[block] >> shift, minlength=1 << group_bits) for block in blocks])
     ends = counts.ravel("F").cumsum().reshape(counts.shape, order="F")
     grouped = Pairs(
-        *(np.empty(len(rows), np.int32) for _ in range(2)),
+        np.empty(len(rows), np.int32),
+        np.empty(len(rows), np.int32),
         *(None if column is None else np.empty(len(rows)) for column in (rows.amounts, rows.times, rows.first_times)),
     )
 

@@ -108,9 +108,9 @@ def read_rows(source: Source, options: ReadOptions, earlier: Rules, *, keep_repe
         given["min_rating"] = float(given["min_rating"])
     asked = Rules(**{field.name: given.get(field.name) for field in fields(Rules)})
 
-    def adjacency(files: list[Path]) -> Log:
+    def adjacency(files: list[Path], notes: tuple[str, ...]) -> Log:
         _refuse_columns(options, f"adjacency lists. If the file is a table, pass {option('format', 'csv')}")
-        return read_adjacency(files, options.get("encoding"))
+        return read_adjacency(files, notes, options.get("encoding"))
 
     if isinstance(source, Events):
         _refuse_columns(options, "events that have been read already")

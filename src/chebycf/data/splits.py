@@ -27,7 +27,7 @@ _DEFAULT_FRACTION = 0.2
 
 @dataclass(frozen=True)
 class Split:
-    """Two parts of a log. It unpacks as ``train, test = split(...)``.
+    """Two parts of a log. It unpacks and indexes as the pair ``train, test``.
 
     Attributes
     ----------
@@ -51,6 +51,12 @@ class Split:
 
     def __iter__(self) -> Iterator[Events]:
         return iter((self.train, self.test))
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, position: int) -> Events:
+        return (self.train, self.test)[position]
 
 
 def split(

@@ -6,11 +6,10 @@ import csv
 import glob
 import os
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count, takewhile
 from pathlib import Path
@@ -18,20 +17,22 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
-from chebycf.data.columns import key_of
+from chebycf.atomic import scratch_folder
+from chebycf.data.columns import key_of, listed_names
 from chebycf.data.files import PathLike, find_files, format_of, plain_copy
 from chebycf.data.frames import frame_columns
 from chebycf.data.layout import HeaderTest, Layout, find_layout, head_of, is_adjacency, regular_copy
 from chebycf.data.options import FileOptions, option, thread_count
 from chebycf.data.plain import BATCH_ROWS, NotPlainError, Piece, Stream, frame_pieces, text_pieces
 from chebycf.data.threads import ahead
-from chebycf.errors import DataError
+from chebycf.errors import DataError, EmptySourceError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 T = TypeVar("T")
 
+_FILES_NAMED = 3
 _JSON_HEAD_ROWS = 20_000
 _CSV_BUFFER = 1 << 22  # An eighth of DuckDB's default, and still twice its longest line.
 
@@ -52,6 +53,8 @@ class Table:
         From ``{name: position}`` to a relation of those columns under those names.
     stream : callable or None
         From the same to pieces of those columns that Arrow reads by itself, which is several times as fast.
+    notes : tuple of str
+        What the report should say of the source.
     """
 
     label: str
@@ -60,6 +63,7 @@ class Table:
     is_text: bool
     select: Callable[[Mapping[str, int]], DuckDBPyRelation]
     stream: Stream | None = None
+    notes: tuple[str, ...] = ()
 
 
 Database = Callable[[], "DuckDBPyConnection"]  # It connects when it is first called, as that takes a while.
@@ -84,7 +88,7 @@ def literal(text: object) -> str:
 
 def batches(relation: DuckDBPyRelation, threads: int) -> Iterator[pa.RecordBatch]:
     """Yield the rows of a relation in order. With a second thread, it parses a few batches ahead."""
-    reader = iter(relation.to_arrow_reader(BATCH_ROWS))
+    reader: Iterator[pa.RecordBatch] = iter(relation.to_arrow_reader(BATCH_ROWS))
     if threads == 1:
         return reader
     return takewhile(lambda batch: batch is not None, ahead(lambda _: next(reader, None), count(), 1))
@@ -95,7 +99,7 @@ def read_table(
     options: FileOptions,
     names_roles: HeaderTest,
     read: Callable[[Table], T],
-    read_adjacency: Callable[[list[Path]], T] | None = None,
+    read_adjacency: Callable[[list[Path], tuple[str, ...]], T] | None = None,
     *,
     is_list: bool = False,
 ) -> T:
@@ -105,18 +109,24 @@ def read_table(
     lists are no table: they go to `read_adjacency`.
     """
     try:
-        with tempfile.TemporaryDirectory(prefix="chebycf-") as folder:
-            scratch = Path(folder)
+        with scratch_folder() as scratch:
             if (paths := as_paths(source)) is None:
                 return _query(_frame_attempts(source), read, options, scratch)
             label = Path(paths[0]).name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
             lay_out = partial(find_layout, options=options, names_roles=names_roles, is_list=is_list)
             files = _Files(label, find_files(paths, scratch), options, lay_out, scratch)
+            notes = () if [path.name for path in files.paths] == [label] else (_files_read(files.paths),)
             if read_adjacency is not None and files.are_adjacency_lists():
-                return read_adjacency(files.paths)
-            return _query(files.attempts(), read, options, scratch, label)
+                return read_adjacency(files.paths, notes)
+            files.refuse_unlike()
+            return _query(files.attempts(), lambda table: read(replace(table, notes=notes)), options, scratch, label)
     except OSError as error:
         raise DataError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
+
+
+def _files_read(paths: list[Path]) -> str:
+    more = f" and {len(paths) - _FILES_NAMED:,} more" if len(paths) > _FILES_NAMED else ""
+    return f"read {', '.join(path.name for path in paths[:_FILES_NAMED])}{more}"
 
 
 def _query(
@@ -181,6 +191,8 @@ def _explain(message: str) -> str:
 def _frame_attempts(frame: object) -> list[Attempt]:
     names, has_header, column_at = frame_columns(frame)
     column_at = cache(column_at)
+    if not names:
+        raise EmptySourceError("The table is empty.")
 
     def chosen(columns: Mapping[str, int]) -> pa.Table:
         return pa.table({name: column_at(position) for name, position in columns.items()})
@@ -201,29 +213,38 @@ class _Files:
     ) -> None:
         self.label, self.options, self.scratch = label, options, scratch
         self.encoding = options.get("encoding")
-        formats = {options.get("format") or format_of(path) for path in paths}
-        if len(formats) > 1:
-            raise DataError(
-                f"{label} mixes {' and '.join(sorted(formats))} files. Name the ones to read with a pattern "
-                "such as folder/*.csv."
-            )
-        self.format, self.paths = formats.pop(), paths
         self.layouts: dict[Path, Layout] = {}
-        self.adjacency_lists: list[Path] = []
-        if self.format == "parquet":
-            return
-        self.paths = []
+        formats: dict[Path, str] = {}
         for path in paths:
-            head = head_of(path, self.encoding)
-            if not head.strip():
-                continue
-            self.paths.append(path)
-            if not options.get("format") and re.match(r'\s*(\[\s*)?\{\s*"', head):
-                self.format = "jsonl"
-            elif self.format == "csv":
+            format = options.get("format") or format_of(path)
+            head = "" if format == "parquet" else head_of(path, self.encoding)
+            if format == "parquet" or head.strip() not in ("", "[]"):
+                is_json = not options.get("format") and re.match(r'\s*(\[\s*)?\{\s*"', head)
+                formats[path] = "jsonl" if is_json else format
+            if formats.get(path) == "csv":
                 self.layouts[path] = lay_out(head)
-        if not self.paths:
+        if not formats:
             raise EmptySourceError(f"{label} is empty.")
+        self.paths, self.format = list(formats), next(iter(formats.values()))
+        for path, format in formats.items():
+            if format != self.format:
+                raise self._mixed(f"{self.paths[0].name} is {self.format}, and {path.name} is {format}")
+
+    def refuse_unlike(self) -> None:
+        """Refuse, say, a catalogue beside a log. Without headers, its rows would pass for events."""
+        if not self.layouts:
+            return
+        (first_path, first), *others = self.layouts.items()
+        for path, layout in others:
+            n_shared = len(set(map(key_of, first.names)) & set(map(key_of, layout.names)))
+            if layout.names != first.names and (n_shared < 2 or not (first.has_header and layout.has_header)):
+                raise self._mixed(f"{first_path.name} has {_columns(first)}, and {path.name} has {_columns(layout)}")
+
+    def _mixed(self, difference: str) -> DataError:
+        return DataError(
+            f"The files of {self.label} are not parts of one table: {difference}. Name the file to read, or a "
+            "pattern such as folder/orders-*.csv."
+        )
 
     def are_adjacency_lists(self) -> bool:
         hints = [self.options.get(name) for name in ("format", "separator", "header")]
@@ -262,7 +283,8 @@ class _Files:
         scan = f"read_json_objects({_list(paths)}, format = 'auto', hive_partitioning = false)"
         head = f"(FROM {scan} LIMIT {_JSON_HEAD_ROWS})"
         keys = database().sql(f"SELECT DISTINCT unnest(json_keys(json)) FROM {head} ORDER BY ALL")
-        names = [name for (name,) in keys.fetchall()]
+        if not (names := [name for (name,) in keys.fetchall()]):
+            raise DataError(f'{self.label} holds no JSON objects. Write each event as one: {{"user": 1, "item": 2}}.')
 
         def select(columns: Mapping[str, int]) -> DuckDBPyRelation:
             pointers = [literal("/" + names[p].replace("~", "~0").replace("/", "~1")) for p in columns.values()]
@@ -286,12 +308,9 @@ class _Files:
             if layout.names == first.names:
                 return position
             keys, name = [key_of(name) for name in layout.names], first.names[position]
-            if layout.has_header != first.has_header or keys.count(key_of(name)) != 1:
+            if keys.count(key_of(name)) != 1:
                 other = next(path for path in self.layouts if self.layouts[path] == layout)
-                raise DataError(
-                    f"{other.name} lacks the column {name!r} of {first_path.name}. Name only the files to "
-                    "read, or a pattern that matches them."
-                )
+                raise self._mixed(f"{other.name} lacks the column {name!r} of {first_path.name}")
             return keys.index(key_of(name))
 
         def select(columns: Mapping[str, int]) -> DuckDBPyRelation:
@@ -316,8 +335,8 @@ class _Files:
         return Table(self.label, first.names, first.has_header, True, select, stream if is_plain else None)
 
 
-class EmptySourceError(DataError):
-    """A file holds nothing but white space."""
+def _columns(layout: Layout) -> str:
+    return f"the columns {listed_names(layout.names)}" if layout.has_header else f"{len(layout.names)} unnamed columns"
 
 
 def _list(paths: Sequence[Path]) -> str:

@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -12,7 +10,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chebycf.atomic import check_writable, replacing
+from chebycf.atomic import check_writable, replacing, replacing_all, writing_to
 from chebycf.data.arrays import text_to_arrays
 from chebycf.errors import OutputError
 
@@ -21,8 +19,6 @@ FORMATS = ("csv", "tsv", "parquet", "jsonl")
 _ROWS_AT_ONCE = 1 << 16
 _FORMULA = r"^[\s\pZ]*[-=+@]|^[\t\r]"
 _NUMBER = r"^[-+]?\d+(\.\d+)?$"
-# Control characters, line separators and the marks that reorder text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def check_output(path: str | os.PathLike[str]) -> str:
@@ -58,8 +54,8 @@ def write_tables(batches: Iterable[pa.Table], path: str | os.PathLike[str]) -> i
 
 def write_exactly(tables: Mapping[Path, pa.Table]) -> None:
     """Write files that have to read back with the same ids. None appears until all are complete."""
-    with ExitStack() as files:
-        for path, table in tables.items():
+    with replacing_all(tables) as scratches:
+        for (path, table), scratch in zip(tables.items(), scratches, strict=True):
             format = check_output(path)
             texts = [column for column in table.columns if pa.types.is_large_string(column.type)]
             for text in map(pc.unique, texts if format in ("csv", "tsv") else []):
@@ -68,7 +64,7 @@ def write_exactly(tables: Mapping[Path, pa.Table]) -> None:
                         f"Cannot write {path}: a spreadsheet would run the id {formulas[0].as_py()!r} as a "
                         "formula, and escaping it would change it. Write .parquet or .jsonl instead."
                     )
-            with files.enter_context(replacing(path)).open("wb") as stream:
+            with writing_to(path), scratch.open("wb") as stream:
                 write_stream([table], stream, format)
 
 
@@ -98,11 +94,6 @@ def write_stream(batches: Iterable[pa.Table], stream: IO[bytes], format: str) ->
             stream.write(text_to_arrays(_joined(*pieces))["utf8"].data)
         n_rows += len(table)
     return n_rows
-
-
-def printable(text: object) -> str:
-    """Return text with its control characters spelt out, so that a terminal shows them and obeys none."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
 def _delimited_pieces(table: pa.Table, separator: str) -> list[pa.Array | str]:

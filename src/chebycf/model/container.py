@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import re
 import zlib
 from collections.abc import Mapping
 from io import BytesIO
@@ -15,7 +16,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import save, save_file
 
 from chebycf.atomic import replacing
-from chebycf.errors import ModelFileError, OutputError
+from chebycf.errors import ModelFileError
 
 FORMAT_VERSIONS = 1, 2
 
@@ -38,7 +39,8 @@ def write(path: Place, manifest: Mapping[str, Any], arrays: Arrays, version: int
         try:
             save_file(contiguous, scratch, {_KEY: json.dumps(envelope)})
         except SafetensorError as error:
-            raise OutputError(f"Cannot write {path}: {error}.") from error
+            number = re.search(r"os error (\d+)", str(error))
+            raise OSError(int(number[1]), "") if number else OSError(str(error)) from error
 
 
 def read(path: Place) -> tuple[dict[str, Any], Arrays]:

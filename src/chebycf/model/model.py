@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, Unpack
@@ -19,6 +19,7 @@ from chebycf.data.events import Events
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import ReadOptions, Rules
 from chebycf.data.reading import Source, read_events_like
+from chebycf.errors import EmptySourceError
 from chebycf.kernels.arrays import Floats, Longs, SparseRows
 from chebycf.kernels.memory import require_memory
 from chebycf.methods.base import Method
@@ -226,7 +227,10 @@ class Model:
         item that the filter does not reach. An unknown target raises `UnknownIdError`. A model that follows trends
         answers from a filter without them.
         """
-        return to_frame(self.similar_batches(items, n=n, allow=allow, deny=deny, progress=progress))
+        ids = None if items is None else as_sequence("items", items)
+        if ids is not None and len(ids) == 1 and not (isinstance(allow, Mapping) or isinstance(deny, Mapping)):
+            return self.single.similar(ids[0], n=n, allow=allow, deny=deny).frame()
+        return to_frame(self.similar_batches(ids, n=n, allow=allow, deny=deny, progress=progress))
 
     def similar_batches(
         self,
@@ -268,11 +272,11 @@ class Model:
         if graph_filter.bias is not None:
             shared = target.columns[: len(items)]  # An empty history gets the fallback, which has no score.
             bias = graph_filter.bias[graph_filter.graph.item_slots[shared]].astype(np.float32)
-            sources = np.repeat(["history", "trending"], [len(items), len(shared)])
+            sources = np.array(["history", "trending"], object).repeat([len(items), len(shared)])
             columns = {"contribution": np.append(columns["contribution"], bias), "source": sources}
             items = np.append(items, shared)
         order = np.argsort(-columns["contribution"], kind="stable")
-        return to_frame([self._tables.of_items(items[order], **{name: c[order] for name, c in columns.items()})])
+        return self._tables.short_frame(items[order], {}, {name: c[order] for name, c in columns.items()})
 
     def score(self, users: Ids) -> Floats:
         """Return the filter's scores as a float32 array of users x `item_ids`, the users' own items included.
@@ -290,11 +294,15 @@ class Model:
         """Return a model of the old and the new events together, with the same settings and form.
 
         `source` may bring new users and items. It is read by the rules that the first log was read with, unless
-        `options` override them. A `catalogue` replaces the model's.
+        `options` override them. One with no events changes nothing. A `catalogue` replaces the model's.
         """
         reporter, old = Reporter(progress), self._fitted
         titles = old.catalogue if catalogue is None else read_catalogue(catalogue)
-        newer = read_reported(partial(read_events_like, self.events, source), options, self._machine, reporter)
+        try:
+            newer = read_reported(partial(read_events_like, self.events, source), options, self._machine, reporter)
+        except EmptySourceError as emptiness:
+            reporter.remark(f"{emptiness} The model stays as it is.")
+            return Model(replace(old, catalogue=titles), self._machine)
         return Model(
             old.refitted(merged_reported(old.events, newer, reporter), titles, self._machine, reporter), self._machine
         )

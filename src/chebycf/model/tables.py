@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.ids import Vocabulary
 from chebycf.kernels.arrays import Floats, Indices
-from chebycf.model.frames import small_frame
+from chebycf.model.frames import Columns, small_frame
 from chebycf.model.ranking import Ranked
 from chebycf.model.requests import Subjects
 
@@ -38,9 +38,10 @@ class Tables:
     def title_objects(self) -> NDArray[Any] | None:
         return None if self._titles is None else self._titles.to_numpy(zero_copy_only=False)
 
-    def of_items(self, indices: NDArray[np.integer], **columns: object) -> pa.Table:
-        titles = {} if self._titles is None else {"title": self._titles.take(indices)}
-        return pa.table({"item_id": self.items.take(indices), **columns, **titles})
+    def short_frame(self, indices: NDArray[np.integer], before: Columns, after: Columns) -> "pd.DataFrame":
+        """Return a few items, between other columns."""
+        titles = {} if self.title_objects is None else {"title": self.title_objects.take(indices)}
+        return small_frame({**before, "item_id": self.items.ids.take(indices), **after, **titles})
 
     def of_lists(self, ranked: Ranked, subjects: tuple[str, pa.Array] | None, *, sources: bool) -> pa.Table:
         """Return one row a listed item. `subjects` is the name of the first column and its value for each list."""
@@ -49,7 +50,9 @@ class Tables:
         columns = {"score": ranked.scores[listed], "rank": places + 1}
         if sources:
             columns["source"] = _SOURCES.take((places >= ranked.n_filtered[lists]).view(np.int8))
-        table = self.of_items(ranked.items[listed], **columns)
+        indices = ranked.items[listed]
+        titles = {} if self._titles is None else {"title": self._titles.take(indices)}
+        table = pa.table({"item_id": self.items.take(indices), **columns, **titles})
         return table if subjects is None else table.add_column(0, subjects[0], subjects[1].take(lists))
 
 
@@ -82,16 +85,14 @@ class OneList(NamedTuple):
 
     def frame(self) -> "pd.DataFrame":
         indices, scores, n_filtered = self._listed()
-        length, columns = len(indices), {}
+        length, subjects = len(indices), {}
         if self.subject is not None:
             name, label = self.subject
-            columns[name] = np.full(length, label, object if isinstance(label, str) else np.int64)
-        columns |= {"item_id": self.tables.items.ids.take(indices), "score": scores, "rank": np.arange(1, length + 1)}
+            subjects[name] = np.full(length, label, object if isinstance(label, str) else np.int64)
+        columns: dict[str, NDArray[Any]] = {"score": scores, "rank": np.arange(1, length + 1)}
         if self.has_sources:
             columns["source"] = _SOURCE_OBJECTS.repeat((n_filtered, length - n_filtered))
-        if (titles := self.tables.title_objects) is not None:
-            columns["title"] = titles.take(indices)
-        return small_frame(columns)
+        return self.tables.short_frame(indices, subjects, columns)
 
     def _listed(self) -> tuple[Indices, Floats, int]:
         items, scores, n_filtered = self.ranked

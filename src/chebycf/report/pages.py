@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 import chebycf
-from chebycf.data.writing import printable
+from chebycf.progress import printable
 from chebycf.report.style import data_url
 
 

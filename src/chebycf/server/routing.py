@@ -1,5 +1,6 @@
 """A kind of route that is cheap enough to stand in front of a fast model."""
 
+import json
 from typing import Any, get_type_hints
 from urllib.parse import parse_qsl
 
@@ -11,7 +12,9 @@ from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from chebycf.errors import ChebyCFError, UnknownIdError
-from chebycf.server.schemas import MOST_BODY_BYTES, Question
+from chebycf.server.schemas import FORM, MOST_BODY_BYTES, Question
+
+_LONGEST_KEY = 80
 
 
 class DirectRoute(APIRoute):
@@ -85,6 +88,11 @@ def _check_size(n_bytes: int) -> None:
 
 def _first_fault(error: ValidationError) -> str:
     """Name the parameter, as in `deny[3]: ...`, and leave out its value, which may be enormous."""
-    fault = error.errors(include_url=False, include_input=False, include_context=False)[0]
-    name, *places = fault["loc"] or ["body"]
-    return f"{name}{''.join(f'[{place}]' for place in places)}: {fault['msg'].removeprefix('Value error, ')}."
+    faults = error.errors(include_url=False, include_input=False, include_context=False)
+    # A history is tried in both of its forms, and it is no news that a list is not an object.
+    news = [fault for fault in faults if fault["loc"][1:] != (FORM,) or fault["type"] not in ("list_type", "dict_type")]
+    if not news:
+        return 'history: Input should be a list of ids, such as ["mug", 7], or weights by id, such as {"mug": 2}.'
+    name, *places = news[0]["loc"] or ["body"]
+    place = "".join(f"[{json.dumps(place)[:_LONGEST_KEY]}]" for place in places if place != FORM)
+    return f"{name}{place}: {news[0]['msg'].removeprefix('Value error, ')}."

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StrictInt, StrictStr, model_validator
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StrictInt, StrictStr, Tag, model_validator
 
 MOST_BODY_BYTES = 16 << 20
 MOST_HISTORY = 100_000
 MOST_ALLOWED_OR_DENIED = 1_000_000
 MOST_N = 10_000
 LONGEST_SEARCH = 200
+FORM = "(form)"  # What a fault's place calls either form of a history.
 
 
 def _one_error(message: str) -> GetPydanticSchema:
@@ -21,12 +22,11 @@ def _one_error(message: str) -> GetPydanticSchema:
 Id = Annotated[StrictStr | StrictInt, _one_error("An id should be a string or an integer")]
 ItemList = Annotated[list[Id], Field(max_length=MOST_ALLOWED_OR_DENIED, fail_fast=True)]
 History = Annotated[
-    Annotated[list[Id], Field(max_length=MOST_HISTORY, fail_fast=True)]
-    | Annotated[dict[str, Annotated[float, Field(ge=0, le=1e30)]], Field(max_length=MOST_HISTORY)],
-    _one_error(
-        f"Input should be at most {MOST_HISTORY:,} items, as a list of ids (strings or integers) "
-        "or as an object from id to a weight from 0 to 1e30"
-    ),
+    Annotated[list[Id], Field(max_length=MOST_HISTORY, fail_fast=True), Tag(FORM)]
+    | Annotated[
+        dict[str, Annotated[float, Field(ge=0, le=1e30)]], Field(max_length=MOST_HISTORY, fail_fast=True), Tag(FORM)
+    ],
+    Field(union_mode="left_to_right"),
 ]
 Length = Annotated[int, Field(ge=1, le=MOST_N, description="The length of the list.")]
 ExcludeSeen = Annotated[bool, Field(description="False lets the items of the history come back.")]

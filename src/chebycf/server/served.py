@@ -6,8 +6,6 @@ from pathlib import Path
 from time import thread_time
 from typing import Any
 
-import pyarrow as pa
-
 import chebycf
 from chebycf.server.search import ItemSearch
 
@@ -45,8 +43,8 @@ class Served:
 
     def explain(self, item: str | int, *, user: str | int | None, history: Any = None) -> Rows:
         parts = self.model.explain_for(history, item) if user is None else self.model.explain(user, item)
-        rows: Rows = pa.Table.from_pandas(parts, preserve_index=False, nthreads=1).to_pylist()
-        return rows
+        columns = {str(name): column.tolist() for name, column in parts.items()}
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _warm_up(self) -> None:
         single, item = self.single, self.model.item_ids[0]

@@ -9,9 +9,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from chebycf.atomic import replacing
-from chebycf.data.writing import printable
+from chebycf.atomic import TEMPORARY_FOLDER, replacing
 from chebycf.errors import ChebyCFError, ModelFileError
+from chebycf.progress import printable
 from chebycf.server.served import Served
 from chebycf.server.watching import FileWatch
 
@@ -82,7 +82,7 @@ class Publisher:
             os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
         except OSError as error:
             raise ModelFileError(
-                f"Cannot copy the model file {self._source} to {copy.parent}: {error.strerror or error}."
+                f"Cannot copy the model file {self._source} {TEMPORARY_FOLDER}: {error.strerror or error}."
             ) from error
 
     def _record(self, refusal: str) -> None:

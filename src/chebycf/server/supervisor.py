@@ -8,8 +8,8 @@ import socket
 import sys
 from collections.abc import Callable
 from functools import partial
+from multiprocessing import resource_tracker
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
@@ -17,6 +17,7 @@ from fastapi import FastAPI
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from chebycf.atomic import scratch_folder
 from chebycf.checks import whole_number
 from chebycf.errors import ChebyCFError, SettingError
 from chebycf.server.access import Access
@@ -61,9 +62,8 @@ def supervise(
     whole_number("--threads", threads, 1)
     family, address = _resolve(host, whole_number("--port", port, 0, 65535))
     access = Access(address[0], key)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Until uvicorn takes over: leave no folder behind.
-    with _listen(family, address) as listener, TemporaryDirectory(prefix="chebycf-serve-") as folder:
-        snapshot = Snapshot(Path(folder), device, threads)
+    with _listen(family, address) as listener, scratch_folder() as folder:
+        snapshot = Snapshot(folder, device, threads)
         config = uvicorn.Config(
             partial(_start_worker, app, snapshot, access),
             factory=True,
@@ -79,13 +79,24 @@ def supervise(
             timeout_worker_healthcheck=_HUNG_SECONDS,
         )
         publisher = Publisher(model.expanduser(), snapshot)
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # The workers inherit it.
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)  # The workers inherit it.
         processes = Multiprocess(config, [listener])
         _log.info("Serving on http://%s:%d. Ctrl+C stops it.", access.host, listener.getsockname()[1])
         with polling(publisher.refresh):
+            _keep_ctrl_c_from_workers()
             processes.run()
     if any(process.exitcode == STARTUP_FAILURE for process in processes.processes):
         raise ChebyCFError("A worker could not start. The log above says why.")
+
+
+def _keep_ctrl_c_from_workers() -> None:
+    """A terminal signals the workers too, and one that is still starting would die with a traceback.
+
+    They inherit this thread's mask. The polling thread still takes the signal, and the supervisor then ends them.
+    """
+    if sys.platform != "win32":
+        resource_tracker.ensure_running()  # Starting it would clear the mask.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 def _start_worker(app: Callable[[Snapshot, Access], FastAPI], snapshot: Snapshot, access: Access) -> FastAPI:

@@ -1,0 +1,43 @@
+"""The list of commands. Each imports the numerics only when it runs, so that `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+import chebycf
+from chebycf.cli import compiling, demo, evaluating, fitting, reporting, reproducing, requesting, serving, tuning
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in (
+    demo.demo,
+    fitting.fit,
+    requesting.recommend,
+    requesting.similar,
+    requesting.explain,
+    fitting.update,
+    compiling.compile,
+    fitting.info,
+    evaluating.split,
+    evaluating.evaluate,
+    tuning.tune,
+    reporting.report,
+    reproducing.reproduce,
+    serving.serve,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"chebycf {chebycf.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Recommendations from a log of who interacted with what. Start with `chebycf demo`."""
