@@ -27,7 +27,7 @@ test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
 
 test-fuzz: .venv/installed-dev
-	$(BIN)/pytest -m fuzz tests/server
+	$(BIN)/pytest -m fuzz tests/server tests/test_fuzzing.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

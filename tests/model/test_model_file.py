@@ -112,6 +112,32 @@ def test_arrays_that_would_send_a_kernel_out_of_bounds_are_refused(saved, name, 
         chebycf.load(saved.with_name("forged"))
 
 
+@pytest.mark.parametrize(
+    "entries",
+    [
+        {"tolerance": 10**400},
+        {"weighting": {"half_life": "x", "damping": 0, "personalised": True}},
+        {"validation": {"scores": {}}},
+        {"events": {"report": {"n_rows": 1, "notes": [], "dropped": 3}, "rules": {}}},
+        {"events": {"report": {"n_rows": 1, "notes": []}, "rules": {"user_column": []}}},
+    ],
+    ids=lambda entries: next(iter(entries)),
+)
+def test_a_manifest_that_would_fail_later_is_refused_at_once(saved, entries):
+    manifest, arrays = container.read(saved)
+    container.write(saved.with_name("forged"), manifest | entries, arrays)
+    with pytest.raises(ModelFileError, match="damaged"):
+        chebycf.load(saved.with_name("forged"))
+
+
+def test_arrays_that_are_not_aligned_are_refused(saved):
+    whole = saved.read_bytes()
+    length = int.from_bytes(whole[:8], "little")
+    shifted = (length + 1).to_bytes(8, "little") + whole[8 : 8 + length] + b" " + whole[8 + length :]
+    with pytest.raises(ModelFileError, match="aligned"):
+        chebycf.load(io.BytesIO(shifted))
+
+
 def test_other_files_are_named_for_what_they_are(tmp_path):
     chain().to_csv(tmp_path / "log.csv")
     save_file({"weights": np.ones(2)}, tmp_path / "other")

@@ -22,8 +22,8 @@ def read_adjacency(files: list[Path], notes: tuple[str, ...], encoding: str | No
     n_rows = 0
     for file in files:
         for block in text_blocks(file, encoding):
-            lines = pc.ascii_trim_whitespace(pa.array(block.split("\n"), pa.large_string()))
-            words = pc.ascii_split_whitespace(lines.filter(pc.not_equal(lines, "")))
+            lines = pc.utf8_trim_whitespace(pa.array(block.split("\n"), pa.large_string()))
+            words = pc.utf8_split_whitespace(lines.filter(pc.not_equal(lines, "")))
             starts = words.offsets.to_numpy()
             is_item = np.ones(starts[-1], dtype=bool)
             is_item[starts[:-1]] = False

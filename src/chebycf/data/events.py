@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from chebycf.data.arrays import nest_arrays, nested_arrays, stored_array
 from chebycf.data.ids import Vocabulary
-from chebycf.data.options import Rules
+from chebycf.data.options import Rules, check_options
 from chebycf.data.pairs import AMOUNTS_PER_WEIGHT, Floats, Pairs
 from chebycf.errors import DataError, EmptySourceError
 
@@ -208,8 +208,10 @@ class Events:
         """Undo `to_arrays` and `metadata`, sharing their memory. What does not fit raises `ValueError`."""
         try:
             report = Report(**{**metadata["report"], "notes": tuple(metadata["report"]["notes"])})
+            str(report)  # It is only ever shown or added to, and this tries both.
             rules = Rules(**metadata["rules"])
-        except (KeyError, TypeError) as error:
+            check_options(vars(rules))
+        except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"the description of the events is damaged: {error}") from error
         users = Vocabulary.from_arrays(nested_arrays("users", arrays))
         items = Vocabulary.from_arrays(nested_arrays("items", arrays))

@@ -71,12 +71,14 @@ class LearnedFilter(Method):
 
     def __post_init__(self) -> None:
         edges = tuple(whole_number("A band edge", edge, 1) for edge in self.band_edges)
+        if not edges:
+            raise SettingError("band_edges must hold at least one number.")
         n_traits = N_GRAPH_TRAITS + (len(TREND_HALF_LIVES) if len(self.trending) else 0)
         self._settle(
             polynomial=_weights("polynomial", self.polynomial, DEGREE),
             neighbours=_weights("neighbours", self.neighbours, len(_USER_POWERS)),
             band_edges=edges,
-            bands=_weights("bands", self.bands, max(len(edges), 1)),
+            bands=_weights("bands", self.bands, len(edges)),
             inputs=_weights("inputs", self.inputs, N_BRANCHES),
             outputs=_weights("outputs", self.outputs, N_BRANCHES, n_traits),
             trending=_weights("trending", self.trending, 1 + n_traits) if len(self.trending) else (),

@@ -110,6 +110,8 @@ def _parse(path: Place, memory: mmap.mmap | bytes, length: int) -> tuple[dict[st
         name: data[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
         for name, entry in header.items()
     }
+    if not all(array.flags.aligned for array in arrays.values()):
+        raise damaged(path, "its arrays are not aligned")
     if envelope["checksum"] != _checksum(envelope["manifest"], arrays):
         raise damaged(path, "its checksum does not match")
     return json.loads(envelope["manifest"]), arrays

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from numpy.typing import NDArray
 
+from chebycf.checks import number
 from chebycf.data.arrays import nest_arrays, nested_arrays
 from chebycf.kernels.arrays import BLOCK, SparseRows
 from chebycf.model.container import Arrays
@@ -27,17 +28,17 @@ def filter_to_arrays(graph_filter: Filter) -> tuple[dict[str, Any], dict[str, ND
     arrays = nest_arrays("graph", _graph_arrays(graph_filter.graph))
     descriptions: list[dict[str, Any]] = []
     homes: dict[int, str] = {}  # A basis that several branches share is stored once.
-    for number, branch in enumerate(graph_filter.branches):
+    for place, branch in enumerate(graph_filter.branches):
         parts = vars(branch) | {"polynomial": branch.polynomial.coef}
         descriptions.append({"upper": float(branch.polynomial.domain[1])})
         for name in _BASES:
             if (basis := parts.pop(name)) is not None:
-                descriptions[-1][name] = homes.setdefault(id(basis), f"branch{number}.{name}")
+                descriptions[-1][name] = homes.setdefault(id(basis), f"branch{place}.{name}")
                 arrays[descriptions[-1][name]] = basis
         if (adaptation := parts.pop("adaptation")) is not None:
             parts |= vars(adaptation)
             descriptions[-1]["power"] = parts.pop("power")
-        arrays |= nest_arrays(f"branch{number}", parts)
+        arrays |= nest_arrays(f"branch{place}", parts)
     terms = {name: getattr(graph_filter, name) for name in _ITEM_TERMS}
     manifest = {"weighting": asdict(graph_filter.weighting), "branches": descriptions}
     return manifest, arrays | {name: term for name, term in terms.items() if term is not None}
@@ -46,11 +47,16 @@ def filter_to_arrays(graph_filter: Filter) -> tuple[dict[str, Any], dict[str, ND
 def filter_from_arrays(manifest: dict[str, Any], arrays: Arrays, n_users: int, n_items: int) -> Filter:
     graph = _graph(nested_arrays("graph", arrays), n_users, n_items)
     branches = tuple(
-        _branch(description, nested_arrays(f"branch{number}", arrays), arrays, graph)
-        for number, description in enumerate(manifest["branches"])
+        _branch(description, nested_arrays(f"branch{place}", arrays), arrays, graph)
+        for place, description in enumerate(manifest["branches"])
     )
     terms = {name: checked(arrays, name, np.float64, n_items) for name in _ITEM_TERMS if name in arrays}
-    return Filter(graph, branches, Weighting(**manifest["weighting"]), **terms)
+    return Filter(graph, branches, _weighting(manifest["weighting"]), **terms)
+
+
+def _weighting(entry: dict[str, Any]) -> Weighting:
+    half_life = None if entry["half_life"] is None else number("its half-life", entry["half_life"], 1e-300, 1e300)
+    return Weighting(half_life, number("its damping", entry["damping"], -4, 4), bool(entry["personalised"]))
 
 
 def _graph_arrays(graph: Graph) -> Arrays:

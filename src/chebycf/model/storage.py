@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from chebycf import __version__
-from chebycf.checks import whole_number
+from chebycf.checks import number, whole_number
 from chebycf.data.arrays import nest_arrays, nested_arrays
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
@@ -54,17 +54,31 @@ def load(path: container.Place) -> Fitted:
             events=events,
             catalogue=Catalogue.from_arrays(titles) if titles else None,
             method=method_named(manifest["method"], manifest["settings"]),
-            tolerance=float(manifest["tolerance"]),
+            tolerance=number("its tolerance", manifest["tolerance"], 0, 1),
             filter=filter_from_arrays(manifest, arrays, len(events.users), n_items),
-            remarks=tuple(manifest["remarks"]),
-            validation=manifest["validation"],
+            remarks=tuple(map(str, manifest["remarks"])),
+            validation=None if manifest["validation"] is None else _evidence(manifest["validation"]),
             table=_table("table", manifest, arrays, n_items),
             detached=_detached(manifest, arrays, n_items) if "detached" in manifest else None,
         )
     except KeyError as error:
         raise container.damaged(path, f"it lacks {error}") from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
         raise container.damaged(path, str(error).rstrip(".")) from error
+
+
+def _evidence(entry: dict[str, Any]) -> dict[str, Any]:
+    figures = "ndcg@20", "standard_error", "recall@20"
+    scores = {
+        name: {key: number(f"its {key}", own[key], 0, 2) for key in figures} for name, own in entry["scores"].items()
+    }
+    if not (entry["chosen"] in scores and entry["baseline"] in scores and isinstance(entry["beats_baseline"], bool)):
+        raise ValueError("its evidence has no verdict")
+    return entry | {
+        "held_out": str(entry["held_out"]),
+        "users": whole_number("its users", entry["users"], 0),
+        "scores": scores,
+    }
 
 
 def _add_table(name: str, table: ItemTable | None, arrays: dict[str, Any]) -> dict[str, Any] | None:
