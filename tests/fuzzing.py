@@ -20,7 +20,20 @@ from graphs import drifting
 
 import chebycf
 
-WORDS = [*"0|1|7|007|-1|3.0|é|user|item|9223372036854775808|,|;|#|::".split("|"), *'"  \t\n\n\r\v\f\0\ufeff\xa0\x85']
+WORDS = [
+    "0",
+    "1",
+    "7",
+    "007",
+    "-1",
+    "3.0",
+    "é",
+    "user",
+    "item",
+    str(2**63),
+    "::",
+    *',;#"  \t\n\n\r\v\f\0\ufeff\xa0\x85',
+]
 VALUES = None, True, 0, -1, 1, 3, 2**31, 2**70, 10**400, 0.5, 1e308, np.nan, "", "x", "\ud800", [], [0], {}, {"a": 1}
 ENTRIES = 0, -1, 1, 2, 31, 255, 2**15, 2**31 - 1, -(2**31), 2**62, 1e38, 1e308, np.inf, np.nan
 DTYPES = np.uint8, np.uint16, np.int32, np.int64, np.float32, np.float64
