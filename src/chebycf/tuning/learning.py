@@ -59,9 +59,10 @@ class Lessons:
 
     def learn(self, folds: Sequence[int]) -> LearnedFilter:
         """Return the filter that ranks these folds' hits best, by L-BFGS from the start."""
-        batches = [batch for fold in folds for batch in self._folds[fold]]
-        if not batches:
+        gathered = [batch for fold in folds for batch in self._folds[fold]]
+        if not gathered:
             return self._start
+        batches = _filled_up(gathered)
         n_users, total = sum(len(b.targets) for b in batches), sum(float(b.targets.sum()) for b in batches)
         workers, parts = Workers(self._threads), np.empty((len(batches), 1 + len(self._origin.flat())))
 
@@ -78,7 +79,7 @@ class Lessons:
 
         try:
             with serial_blas():
-                directions = self._directions(batches)
+                directions = self._directions(gathered)
                 found = scipy.optimize.minimize(
                     objective,
                     np.zeros(directions.shape[1]),
@@ -134,6 +135,15 @@ class Lessons:
                 own = np.ascontiguousarray(responses[some].transpose(2, 1, 0, 3)) * is_real
                 rest = targets[some], is_real, log_totals[some].astype(np.float32)
                 batches.append(Batch(own, single_traits.take(slots[some], axis=1), *rest))
+
+
+def _filled_up(batches: Sequence[Batch]) -> list[Batch]:
+    """Join small batches, such as a small log's, since each costs as much to start on as a hundred users do."""
+    filled = [batches[0]]
+    for batch in batches[1:]:
+        has_room = len(filled[-1].targets) + len(batch.targets) <= _USERS_PER_BATCH
+        filled.append(filled.pop().joined(batch) if has_room else batch)
+    return filled
 
 
 def _weights_of(method: LearnedFilter) -> Weights:

@@ -1,5 +1,6 @@
 """A softmax ranking loss over each user's pool, and its gradient in the learned filter's weights."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,12 @@ class Batch(NamedTuple):
     is_real: NDArray[np.bool_]
     log_totals: Floats
 
+    def joined(self, other: "Batch") -> "Batch":
+        responses, traits, targets, is_real, log_totals = (
+            np.concatenate(pair, axis=max(pair[0].ndim - 2, 0)) for pair in zip(self, other, strict=True)
+        )
+        return Batch(responses, traits, targets, is_real, log_totals)
+
 
 def loss_and_gradient(batch: Batch, weights: Weights, branch_of_term: NDArray[np.intp]) -> tuple[float, Doubles]:
     """Return the summed cross-entropy of the hits, and its flat gradient.
@@ -62,15 +69,20 @@ def loss_and_gradient(batch: Batch, weights: Weights, branch_of_term: NDArray[np
     they stop a few very large scores from deciding the softmax.
     """
     shape, n_branches = batch.targets.shape, len(weights.inputs)
-    responses, traits = batch.responses.reshape(-1, batch.targets.size), batch.traits.reshape(-1, batch.targets.size)
+    traits = batch.traits.reshape(-1, batch.targets.size)
+    # One product a branch takes a fifth of the time of one for all three, which BLAS would first copy into tiles.
+    terms = [slice(*bounds) for bounds in pairwise(branch_of_term.searchsorted(np.arange(n_branches + 1)))]
+    responses = [batch.responses[own].reshape(-1, batch.targets.size) for own in terms]
     mixes = np.column_stack([1 - weights.inputs, weights.inputs])[branch_of_term]
-    factors = np.zeros((n_branches, *mixes.shape), np.float32)
-    factors[branch_of_term, np.arange(len(mixes))] = weights.terms[:, None] * mixes
+    factors = (weights.terms[:, None] * mixes).astype(np.float32)
     gain, bend = np.exp(weights.link.clip(-10, 10)).tolist()
 
     scales = _bounded_exp(weights.outputs.astype(np.float32) @ traits).reshape(-1, *shape)
     scales *= _bounded_exp(float(weights.confidence[0]) * batch.log_totals)[:, None]
-    branches = scales * (factors.reshape(n_branches, -1) @ responses).reshape(-1, *shape)
+    branches = np.empty_like(scales)
+    for own, response, branch in zip(terms, responses, branches, strict=True):
+        np.matmul(factors[own].ravel(), response, out=branch.reshape(-1))
+    branches *= scales
     scores = branches.sum(axis=0)
     if len(weights.trending):
         exponents = weights.trending[1:].astype(np.float32) @ traits + float(weights.trending[0])
@@ -88,16 +100,15 @@ def loss_and_gradient(batch: Batch, weights: Weights, branch_of_term: NDArray[np
     by_bent = by_logit * gain / np.sqrt(1 + bent * bent)
     along = (by_bent * bent).sum(axis=1, keepdims=True)
     by_score = (bend * by_bent - np.sign(scores) * (along / shape[1])) / sizes
-    by_exponent = branches * by_score
-    by_factor = (scales * by_score).reshape(n_branches, -1) @ responses.T
-    by_own_factor = by_factor.reshape(factors.shape)[branch_of_term, np.arange(len(mixes))]
+    by_exponent, by_branch = np.multiply(branches, by_score, out=branches), np.multiply(scales, by_score, out=scales)
+    by_factor = np.concatenate([own @ by.ravel() for own, by in zip(responses, by_branch, strict=True)]).reshape(-1, 2)
     by_trending = np.empty(0)
     if len(weights.trending):
         by_bias = (bias * by_score).ravel()
         by_trending = np.append(by_bias.sum(), traits @ by_bias)
     gradient = Weights(
-        terms=(by_own_factor * mixes).sum(axis=1),
-        inputs=np.bincount(branch_of_term, weights.terms * np.diff(by_own_factor)[:, 0]).astype(np.float64),
+        terms=(by_factor * mixes).sum(axis=1),
+        inputs=np.bincount(branch_of_term, weights.terms * np.diff(by_factor)[:, 0]).astype(np.float64),
         outputs=by_exponent.reshape(n_branches, -1) @ traits.T,
         trending=by_trending,
         confidence=np.array([by_exponent.sum(axis=(0, 2)) @ batch.log_totals]),
@@ -108,5 +119,6 @@ def loss_and_gradient(batch: Batch, weights: Weights, branch_of_term: NDArray[np
 
 def _bounded_exp(exponents: Floats) -> Floats:
     """A line search may try a step far enough to overflow."""
-    powers: Floats = np.exp(exponents.clip(-30, 30))
+    bounded = exponents.clip(-30, 30)
+    powers: Floats = np.exp(bounded, out=bounded)
     return powers
