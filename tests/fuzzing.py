@@ -5,6 +5,7 @@ PYTHONPATH=tests python tests/fuzzing.py TARGET [-max_total_time=180] runs one u
 
 import io
 import json
+import pkgutil
 import re
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import warnings
 from contextlib import redirect_stdout, suppress
 from copy import deepcopy
 from functools import cache
+from importlib import import_module
 from itertools import chain, repeat
 from pathlib import Path
 
@@ -55,8 +57,9 @@ def adjacency(data):
     content = b"".join(WORDS[byte % len(WORDS)].encode() if byte < 250 else bytes([byte]) for byte in data)
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "train.txt").write_bytes(content)
-        with suppress(chebycf.ChebyCFError):
-            chebycf.read_events(path, threads=1)
+        if sum(data) % 8 == 0:  # Guessing the format may lead to DuckDB, which is slow to start.
+            with suppress(chebycf.ChebyCFError):
+                chebycf.read_events(path, threads=1)
         try:
             events = chebycf.read_events(path, format="adjacency")
         except chebycf.DataError:
@@ -180,9 +183,10 @@ TARGETS = {target.__name__: target for target in (adjacency, model_header, model
 if __name__ == "__main__":
     import atheris
 
-    # Numba cannot compile instrumented code, so the kernels and their callers stay as they are.
-    parsers = "container", "storage", "filter_arrays", "table_arrays"
-    with atheris.instrument_imports(include=["chebycf.data", *(f"chebycf.model.{name}" for name in parsers)]):
-        import chebycf.model.model
-    atheris.Setup([sys.argv[0], *sys.argv[2:]], TARGETS[sys.argv[1]])
+    # Numba cannot compile instrumented code, so the kernels are imported first.
+    for kernels in pkgutil.iter_modules(import_module("chebycf.kernels.cpu").__path__, "chebycf.kernels.cpu."):
+        import_module(kernels.name)
+    with atheris.instrument_imports(include=["chebycf"], exclude=["chebycf.kernels"]):
+        import_module("chebycf.model.model")
+    atheris.Setup([sys.argv[0], "-len_control=0", "-max_len=64", *sys.argv[2:]], TARGETS[sys.argv[1]])
     atheris.Fuzz()
