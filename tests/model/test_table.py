@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from graphs import awkward_matrices, chain, clustered, lists
+from graphs import awkward_matrices, chain, clustered, drifting, lists
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -18,6 +18,7 @@ from chebycf.model import container
 from chebycf.spectral import compiler, tabulator
 from chebycf.spectral.costs import Costs
 from chebycf.spectral.rows import gram_scorer, tabulate
+from chebycf.spectral.scorer import GraphScorer
 from chebycf.spectral.table import no_progress
 
 
@@ -131,6 +132,17 @@ def test_any_table_lists_the_eligible_items_in_order(matrix, seed, n, neighbours
 
 def test_similar_items_are_the_graph_s(large_model, pruned):
     assert_frame_equal(pruned.similar_items(range(200)), large_model.similar_items(range(200)), check_exact=True)
+
+
+def test_a_model_that_follows_trends_gets_a_table_for_its_similar_items(tmp_path, monkeypatch):
+    log = drifting(600, 900)
+    model = chebycf.fit(log, chebycf.ExtendedChebyCF(eta=8, trend_half_life=0.1, trend=0.5), table=False)
+    expected = model.similar_items()
+    model.compile().update(log[:1]).save(tmp_path / "model")
+    monkeypatch.setattr(GraphScorer, "top", None)
+    found = chebycf.load(tmp_path / "model").similar_items()
+    assert found["target_item_id"].equals(expected["target_item_id"])
+    np.testing.assert_allclose(found["score"], expected["score"], rtol=1e-4)
 
 
 def test_a_table_is_saved_and_loaded(tmp_path, pruned, learned):

@@ -13,7 +13,6 @@ from chebycf.errors import SettingError
 from chebycf.kernels.arrays import Longs
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.graph import Graph
-from chebycf.spectral.table import ItemTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +29,6 @@ class GraphFacts:
     def of(cls, graph_filter: Filter) -> Self:
         graph, rank = graph_filter.graph, max((branch.rank for branch in graph_filter.branches), default=0)
         return cls(rank, graph_filter.hops, graph.n_components, graph.is_weighted, graph.item_counts[graph.item_slots])
-
-
-@dataclass(frozen=True, eq=False)
-class Detached:
-    """What stands in for the graph. A model that follows trends has a second table, for `similar` items."""
-
-    facts: GraphFacts
-    similar: ItemTable | None = None
 
 
 def without_graph(graph_filter: Filter) -> Filter:

@@ -11,15 +11,16 @@ from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import NotEnoughMemoryError, require_memory
 from chebycf.methods.base import Fitting, Method
 from chebycf.methods.registry import default_method
+from chebycf.methods.similarity import single_items, timeless_filter
 from chebycf.methods.timeline import PairTimes, Timeline
-from chebycf.model.detached import Detached, GraphFacts, without_graph, without_users
+from chebycf.model.detached import GraphFacts, without_graph, without_users
 from chebycf.model.histories import Histories
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
 from chebycf.spectral.compiler import Compiler, sample_size, table_may_pay
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.graph import Graph
-from chebycf.spectral.table import ItemTable
+from chebycf.spectral.table import LEAST_WIDE, ItemTable
 
 DEFAULT_TOLERANCE = 1e-3
 
@@ -29,6 +30,11 @@ _GRAPH_BYTES_PER_NODE = 80
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """`similar` is a second table, for the similar items of a model that follows trends.
+
+    `detached` stands in for the graph of a model that has none.
+    """
+
     events: Events
     catalogue: Catalogue | None
     method: Method
@@ -37,7 +43,8 @@ class Fitted:
     remarks: tuple[str, ...]
     validation: dict[str, Any] | None = None
     table: ItemTable | None = None
-    detached: Detached | None = None
+    similar: ItemTable | None = None
+    detached: GraphFacts | None = None
 
     @classmethod
     def build(
@@ -70,9 +77,10 @@ class Fitted:
         if self.table is None:
             return fitted
         stays_whole = self.table.rows.is_whole and self.tolerance < DEFAULT_TOLERANCE
-        return fitted.compiled(self.table.neighbours or (len(events.items) if stays_whole else None), machine, reporter)
+        neighbours = self.table.neighbours or (len(events.items) if stays_whole else None)
+        return fitted.compiled(neighbours, machine, reporter, similar=self.similar is not None)
 
-    def compiled(self, neighbours: int | None, machine: Machine, reporter: Reporter) -> Self:
+    def compiled(self, neighbours: int | None, machine: Machine, reporter: Reporter, *, similar: bool = True) -> Self:
         if self.detached is not None:
             if neighbours is None:
                 return self
@@ -86,13 +94,18 @@ class Fitted:
             reporter.remark(f"{self.method!r} gives everyone the same items, so it needs no item table.")
             return self
         with machine.backend() as backend:
-            return replace(self, table=self._compiler(backend, reporter).table(neighbours))
+            compiled = replace(self, table=self._compiler(backend, reporter).table(neighbours))
+            if not (similar and self.method.follows_trends):
+                return compiled
+            graph = self.filter.graph
+            with reporter.stage("Building the table of similar items"):
+                compiler = Compiler(backend, timeless_filter(graph), single_items(graph.n_items), Reporter(False))
+                return replace(compiled, similar=compiler.table(LEAST_WIDE))
 
     def detach(self) -> Self:
         """Return the model without its users and its graph's edges. It scores once it has been given its tables."""
         events = without_users(self.events.items, self.events.report, self.events.rules)
-        detached = Detached(GraphFacts.of(self.filter))
-        return replace(self, events=events, filter=without_graph(self.filter), detached=detached)
+        return replace(self, events=events, filter=without_graph(self.filter), detached=GraphFacts.of(self.filter))
 
     def _in_cheaper_form(self, machine: Machine, reporter: Reporter) -> Self:
         is_possible = self.filter.branches and self.filter.is_linear and self.filter.weighting.personalised

@@ -400,13 +400,12 @@ class Model:
     def _similarity_ranker(self) -> Ranker:
         if not self.method.follows_trends:
             return self._ranker
-        if self._fitted.detached is None:
-            return Ranker(timeless_filter(self.filter.graph), self._machine)
-        return Ranker(self.filter, self._machine, self._fitted.detached.similar)
+        graph_filter = self.filter if self._fitted.detached else timeless_filter(self.filter.graph)
+        return Ranker(graph_filter, self._machine, self._fitted.similar)
 
     @cached_property
     def _facts(self) -> GraphFacts:
-        return GraphFacts.of(self.filter) if self._fitted.detached is None else self._fitted.detached.facts
+        return self._fitted.detached or GraphFacts.of(self.filter)
 
     @property
     def _n_users(self) -> int:

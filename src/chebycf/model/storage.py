@@ -12,7 +12,7 @@ from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
 from chebycf.methods.registry import method_named
 from chebycf.model import container
-from chebycf.model.detached import Detached, GraphFacts
+from chebycf.model.detached import GraphFacts
 from chebycf.model.filter_arrays import checked, filter_from_arrays, filter_to_arrays
 from chebycf.model.fitted import Fitted
 from chebycf.model.table_arrays import table_from_arrays, table_to_arrays
@@ -33,11 +33,12 @@ def save(fitted: Fitted, path: container.Place) -> None:
         "validation": fitted.validation,
         "events": fitted.events.metadata(),
         "table": _add_table("table", fitted.table, arrays),
+        "similar": _add_table("similar", fitted.similar, arrays),
     }
     if (detached := fitted.detached) is not None:
-        facts = dict(vars(detached.facts))
+        facts = dict(vars(detached))
         arrays["item_counts"] = facts.pop("item_counts")
-        manifest |= {"detached": facts, "similar": _add_table("similar", detached.similar, arrays)}
+        manifest["detached"] = facts
     # Only a detached model needs the second version, so earlier releases open all the others.
     container.write(path, manifest | filter_entries, arrays, 1 if detached is None else 2)
 
@@ -59,6 +60,7 @@ def load(path: container.Place) -> Fitted:
             remarks=tuple(map(str, manifest["remarks"])),
             validation=None if manifest["validation"] is None else _evidence(manifest["validation"]),
             table=_table("table", manifest, arrays, n_items),
+            similar=_table("similar", manifest, arrays, n_items) if "similar" in manifest else None,
             detached=_detached(manifest, arrays, n_items) if "detached" in manifest else None,
         )
     except KeyError as error:
@@ -94,8 +96,7 @@ def _table(name: str, manifest: dict[str, Any], arrays: container.Arrays, n_item
     return None if manifest[name] is None else table_from_arrays(manifest[name], nested_arrays(name, arrays), n_items)
 
 
-def _detached(manifest: dict[str, Any], arrays: container.Arrays, n_items: int) -> Detached:
+def _detached(manifest: dict[str, Any], arrays: container.Arrays, n_items: int) -> GraphFacts:
     entry, counts = manifest["detached"], checked(arrays, "item_counts", np.int64, n_items)
     rank, hops, components = (whole_number(f"its {name}", entry[name], 0) for name in ("rank", "hops", "components"))
-    facts = GraphFacts(rank, hops, components, bool(entry["weighted"]), counts)
-    return Detached(facts, _table("similar", manifest, arrays, n_items))
+    return GraphFacts(rank, hops, components, bool(entry["weighted"]), counts)

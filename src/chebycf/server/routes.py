@@ -66,7 +66,7 @@ def add_model_routes(app: FastAPI, follower: Follower, pool: Executor, guarded: 
     async def similar(asked: Annotated[schemas.SimilarQuery, Query()]) -> Answer:
         """The items that go with an item."""
         served = follower.served
-        quick = served.is_quick(asked.n)
+        quick = served.similar_is_quick(asked.n)
         return await answer(asked, lambda: served.single.similar(asked.item, n=asked.n).records(), quick=quick)
 
     @route("GET", "/explain", schemas.Explanation, {404: "The user or the item is unknown."})

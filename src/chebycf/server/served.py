@@ -1,13 +1,17 @@
 """A model in service."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from time import thread_time
 from typing import Any
 
+from numpy.typing import NDArray
+
 import chebycf
 from chebycf.server.search import ItemSearch
+from chebycf.spectral.table import WIDE_DEPTH
 
 Rows = list[dict[str, Any]]
 
@@ -31,11 +35,16 @@ class Served:
         self.single = self.model.single
         self._warm_up()
         depth = self.model.info().get("depth", _MOST_QUICK_IDS)
-        self._quick_depth = min(depth, _MOST_QUICK_IDS) if self._lists_are_quick() else 0
+        self._quick_depth = min(depth, _MOST_QUICK_IDS) * _is_quick(self.single.for_user, self.model.user_ids)
+        self._similar_is_quick = _is_quick(self.single.similar, self.model.item_ids)
 
     def is_quick(self, depth: int, n_seen: int = 0) -> bool:
         """Say whether a list that reaches so far down a history's ranking takes about a millisecond or less."""
         return bool(depth <= self._quick_depth and n_seen <= _MOST_QUICK_IDS)
+
+    def similar_is_quick(self, n: int) -> bool:
+        """A model that follows trends has another filter for similar items, which may lack a table."""
+        return self._similar_is_quick and self.is_quick(n) and n <= WIDE_DEPTH
 
     @cached_property
     def search(self) -> ItemSearch:
@@ -57,14 +66,12 @@ class Served:
             single.for_history(history)
         single.for_history([item], allow=[item])  # Takes a table of cut rows on to the graph.
 
-    def _lists_are_quick(self) -> bool:
-        if not self.model.has_histories:
-            return True  # Such a model only ever adds up rows of its table.
-        users = self.model.user_ids
-        # This thread's own time: during a swap, the clock would also count the requests that are being served.
-        deadline = thread_time() + _TRIALS * _QUICK_SECONDS
-        for trial in range(_TRIALS):
-            self.single.for_user(users[trial * len(users) // _TRIALS])
-            if thread_time() > deadline:
-                return False
-        return True
+
+def _is_quick(list_for: Callable[[Any], object], ids: NDArray[Any]) -> bool:
+    # This thread's own time: during a swap, the clock would also count the requests that are being served.
+    deadline = thread_time() + _TRIALS * _QUICK_SECONDS
+    for each in ids[:: max(len(ids) // _TRIALS, 1)][:_TRIALS]:
+        list_for(each)
+        if thread_time() > deadline:
+            return False
+    return True

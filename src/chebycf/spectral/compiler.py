@@ -17,7 +17,7 @@ MOST_WHOLE_ITEMS = 11_585  # 512 MiB of whole rows.
 # What `fit` weighs before it takes a table unasked. Costs are in the unit of `Costs`.
 _USUAL_WIDTH = 1024
 _OVERHEAD = 5e8
-_SAVING_WORTH_PRUNING = 60e9
+_SAVING_WORTH_PRUNING = 15e9
 _MOST_UNASKED_BYTES = 4 << 30
 
 

@@ -15,7 +15,7 @@ MEASURED_DEPTH = 20
 LEAST_WIDE = 512
 
 _ENTRIES_PER_PLACE = 8
-_WIDE_DEPTH = 128  # Room for lists of 100, which would else all pay for the graph.
+WIDE_DEPTH = 128  # Room for lists of 100, which would else all pay for the graph.
 _LINES_AT_ONCE = 256
 _LEAST_SCORE = np.finfo(np.float32).smallest_subnormal
 
@@ -44,7 +44,7 @@ class ItemTable:
 
 def depth_of(rows: ItemRows) -> int:
     """Return how many of a history's best unseen items take their scores from the rows."""
-    least = _WIDE_DEPTH if rows.width >= LEAST_WIDE else MEASURED_DEPTH
+    least = WIDE_DEPTH if rows.width >= LEAST_WIDE else MEASURED_DEPTH
     return rows.width if rows.is_whole else max(least, rows.width // _ENTRIES_PER_PLACE)
 
 
