@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chebycf.data import plain, tables
+from chebycf.data import file_tables, plain, sources
 from chebycf.data.reading import read_events
 from chebycf.errors import DataError
 
@@ -35,7 +35,7 @@ def by_duckdb(source, **options):
     def refuse(*_):
         raise plain.NotPlainError
 
-    with patch.multiple(tables, text_pieces=refuse, frame_pieces=refuse):
+    with patch.object(file_tables, "text_pieces", refuse), patch.object(sources, "frame_pieces", refuse):
         return outcome(source, **options)
 
 

@@ -16,7 +16,8 @@ from chebycf.data.columns import header_test, key_of, listed_names, named_column
 from chebycf.data.ids import Vocabulary, is_blank, plain_ids, typed_ids
 from chebycf.data.options import Column, FileOptions, check_options
 from chebycf.data.reading import Source
-from chebycf.data.tables import Table, read_table
+from chebycf.data.sources import read_table
+from chebycf.data.table import Table
 from chebycf.errors import DataError, EmptySourceError
 
 # A list's first line is a header only if it could hardly be an id, as "book" or "song" could.

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from chebycf.errors import SettingError
+from chebycf.kernels.threads import available_cores
 
 Column = str | int
 
@@ -81,14 +82,14 @@ def check_options(options: Mapping[str, Any]) -> None:
         if name not in known:
             raise SettingError(f"There is no reading option {name!r}. The options are {', '.join(known)}.")
         if name.endswith("_column"):
-            require(name, isinstance(value, str) or is_count(value, 0), "a name or a position from 0")
+            require(name, isinstance(value, str) or _is_count(value, 0), "a name or a position from 0")
     for name in ("header", "times", "day_first"):
         require(name, isinstance(options.get(name), bool), "True or False")
     separator, weights = options.get("separator"), options.get("event_weights")
     require("format", options.get("format") in FORMATS, f"one of {', '.join(FORMATS)}")
     require("separator", isinstance(separator, str) and 0 < len(separator.encode()) <= 4, "1 to 4 characters")
     require("encoding", _is_text_encoding(options.get("encoding")), "an encoding such as cp1252 or utf-16")
-    require("threads", is_count(options.get("threads"), 1), "a whole number from 1")
+    require("threads", _is_count(options.get("threads"), 1), "a whole number from 1")
     require("decimal", options.get("decimal") in (".", ","), "'.' or ','")
     require("date_format", "%" in str(options.get("date_format")), "a pattern such as %d.%m.%Y")
     require("min_rating", is_finite(options.get("min_rating")), "a finite number")
@@ -98,12 +99,10 @@ def check_options(options: Mapping[str, Any]) -> None:
 
 def thread_count(options: FileOptions) -> int:
     """Return the threads asked for, but no more than the cores that this process may use."""
-    from joblib import cpu_count
-
-    return int(min(options.get("threads") or math.inf, cpu_count()))
+    return min(options.get("threads") or available_cores(), available_cores())
 
 
-def is_count(value: object, least: int) -> bool:
+def _is_count(value: object, least: int) -> bool:
     """Tell whether `value` is a whole number from `least` up."""
     return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= least
 

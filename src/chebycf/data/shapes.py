@@ -3,7 +3,7 @@
 import re
 
 from chebycf.data.options import option
-from chebycf.data.tables import Table
+from chebycf.data.table import Table
 from chebycf.errors import DataError
 
 _WIDEST_USUAL_LOG = 4  # User, item, rating and time.

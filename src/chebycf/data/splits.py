@@ -11,9 +11,10 @@ from typing import Literal, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from chebycf.checks import whole_number
 from chebycf.data.events import Events, Report, counted
 from chebycf.data.ids import Vocabulary
-from chebycf.data.options import ReadOptions, Rules, is_count, is_finite, option
+from chebycf.data.options import ReadOptions, Rules, is_finite, option, thread_count
 from chebycf.data.pairs import Codes, Floats, Pairs
 from chebycf.data.reading import Source, read_rows
 from chebycf.data.rows import Log
@@ -104,7 +105,7 @@ def split(
     _check(by, test_fraction, cutoff, n, seed)
     moment = None if cutoff is None else _seconds(cutoff)
     log = read_rows(source, options, Rules(), keep_repeats=by in (None, "time") and n is None)
-    whole = Events.from_pairs(*log).required()
+    whole = Events.from_pairs(*log, thread_count(options)).required()
     if by is None and whole.times is None and cutoff is None:
         by = "random"
     by = by or ("time" if n is None else "last")
@@ -124,9 +125,8 @@ def _check(by: str | None, fraction: float | None, cutoff: object, n: int | None
         raise SettingError(f"{option('by')} must be time, last or random, not {by!r}.")
     if fraction is not None and not (is_finite(fraction) and 0 < fraction < 1):
         raise SettingError(f"{option('test_fraction')} must lie between 0 and 1, not {fraction!r}.")
-    for name, value, least in (("n", 1 if n is None else n, 1), ("seed", seed, 0)):
-        if not is_count(value, least):
-            raise SettingError(f"{name} must be a whole number from {least}, not {value!r}.")
+    whole_number("n", 1 if n is None else n, 1)
+    whole_number("seed", seed, 0)
     if sum(size is not None for size in (fraction, cutoff, n)) > 1:
         raise SettingError(f"Give only one of {option('test_fraction')}, {option('cutoff')} and n.")
     if (by == "time" and n is not None) or (by in ("last", "random") and cutoff is not None):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from chebycf.data.options import Rules, option
 from chebycf.data.pairs import Floats
 from chebycf.data.plain import Cast, NotPlainError, Piece, as_numbers, as_seconds, strictly
-from chebycf.data.tables import Table, literal
+from chebycf.data.table import Table, literal
 from chebycf.errors import DataError, SettingError
 
 if TYPE_CHECKING:

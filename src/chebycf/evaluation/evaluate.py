@@ -81,7 +81,7 @@ def evaluate(
         raise SettingError("n must hold at least one cut-off.")
     events = read_test(model.events, test, Reporter(progress), **options)
     truth = find_truth(model.events, events, exclude_seen=exclude_seen, reachable_only=reachable_only)
-    tally = Tally(cutoffs, popularity_in(model.events))
+    tally = Tally(cutoffs, model.item_counts)
     add_lists(tally, model, truth.users, truth.items, exclude_seen=exclude_seen, progress=progress)
     means, errors = tally.results()
     evaluation = Evaluation(means)
@@ -94,11 +94,6 @@ def read_test(train: Events, test: Source, reporter: Reporter, **options: Unpack
     events = read_events_like(train, test, **options)
     reporter.remark(str(events.report))
     return events
-
-
-def popularity_in(events: Events) -> Longs:
-    """Return each item's number of users."""
-    return np.bincount(events.matrix.indices, minlength=len(events.items))
 
 
 def add_lists(

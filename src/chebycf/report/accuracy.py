@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from chebycf.data.events import Events
-from chebycf.evaluation.evaluate import add_lists, find_truth, popularity_in
+from chebycf.evaluation.evaluate import add_lists, find_truth
 from chebycf.evaluation.metrics import Tally
 from chebycf.kernels.arrays import Doubles, Longs
 from chebycf.methods.base import Method
@@ -92,10 +92,8 @@ class Comparison:
 def compare(model: Model, test: Events | None, n: int) -> Comparison | None:
     """Measure on `test`, or else refit the model's settings without some of its events. None if it has too few."""
     events = model.events
-    refit = partial(
-        fit, tolerance=model.info()["tolerance"], table=False, threads=model.machine.threads, progress=False
-    )
-    popularity, timed = popularity_in(events), clock_of(events.first_times) is not None
+    refit = partial(fit, tolerance=model.info()["tolerance"], table=False, progress=False, **vars(model.machine))
+    popularity, timed = model.item_counts, clock_of(events.first_times) is not None
 
     def measured(holdouts: Sequence[Holdout], model_of: Callable[[Events], Model]) -> Tally:
         tally = Tally([n], popularity)

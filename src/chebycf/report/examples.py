@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from chebycf.data.events import Events
-from chebycf.evaluation.evaluate import popularity_in
 from chebycf.model.model import Model
 
 _HISTORY_SHOWN = 12
@@ -62,7 +61,7 @@ def typical_users(events: Events, test: Events | None, count: int) -> list[Any]:
 def examples_of(model: Model, test: Events | None, users: Sequence[Any]) -> list[Example]:
     events = model.events
     titles = None if model.catalogue is None else model.catalogue.titles_for(events.items)
-    popularity = popularity_in(events)
+    popularity = model.item_counts
 
     def item(item_id: Any) -> Item:
         return Item(item_id, None if titles is None else titles[events.items.indices([item_id])[0]].as_py())

@@ -7,7 +7,6 @@ from functools import cache
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
-from chebycf.evaluation.evaluate import popularity_in
 from chebycf.evaluation.metrics import Tally
 from chebycf.methods.base import Method
 from chebycf.methods.chebycf import ChebyCF
@@ -110,7 +109,7 @@ class Laboratory:
         started = perf_counter()
         batches = list(model.ranked_indices(users, N, exclude_seen=True, progress=False))
         milliseconds = 1000 * (perf_counter() - started) / len(users)
-        tally = Tally([10, N], popularity_in(self.data.train))
+        tally = Tally([10, N], model.item_counts)
         for run, ranked in batches:
             tally.add(ranked.items, truth.part(run))
         return tally.results()[0], milliseconds

@@ -54,7 +54,8 @@ def fit(
         Whether to score from an item table, as `Model.compile` makes it. Left out, the cheaper form is taken.
     seed : int, default 0
         Decides what is held out, and for which users, where there is no method.
-    device : "cpu"
+    device : str, default "cpu"
+        "cuda" or "cuda:N" computes on a GPU, with the extra `gpu`.
     threads : int, optional
         The most threads to use, now and for the model's later work. The default is every core that the process
         may use. No result depends on it.

@@ -1,211 +1,31 @@
-"""Any file or frame as a table that DuckDB can query."""
+"""Files of one format as a table, by the quickest parser that can read them."""
 
 from __future__ import annotations
 
-import csv
 import glob
-import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import count, takewhile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
-from chebycf.atomic import scratch_folder
 from chebycf.data.columns import key_of, listed_names
-from chebycf.data.files import PathLike, find_files, format_of, plain_copy
-from chebycf.data.frames import frame_columns
-from chebycf.data.layout import HeaderTest, Layout, find_layout, head_of, is_adjacency, regular_copy
-from chebycf.data.options import FileOptions, option, thread_count
-from chebycf.data.plain import BATCH_ROWS, NotPlainError, Piece, Stream, frame_pieces, text_pieces
-from chebycf.data.threads import ahead
+from chebycf.data.files import format_of, plain_copy
+from chebycf.data.layout import Layout, head_of, is_adjacency, regular_copy
+from chebycf.data.options import FileOptions
+from chebycf.data.plain import Piece, text_pieces
+from chebycf.data.table import Attempt, Database, Table, literal, nested_ids
 from chebycf.errors import DataError, EmptySourceError
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+    from duckdb import DuckDBPyRelation
 
-T = TypeVar("T")
-
-_FILES_NAMED = 3
 _JSON_HEAD_ROWS = 20_000
 _CSV_BUFFER = 1 << 22  # An eighth of DuckDB's default, and still twice its longest line.
 
 
-@dataclass(frozen=True)
-class Table:
-    """Rows that have not been read yet.
-
-    Attributes
-    ----------
-    label : str
-        What messages call the table.
-    names : sequence of str
-        Its columns, named by position where there is no header.
-    is_text : bool
-        Whether the values were typed in a text file and so have no types of their own.
-    select : callable
-        From ``{name: position}`` to a relation of those columns under those names.
-    stream : callable or None
-        From the same to pieces of those columns that Arrow reads by itself, which is several times as fast.
-    notes : tuple of str
-        What the report should say of the source.
-    """
-
-    label: str
-    names: Sequence[str]
-    has_header: bool
-    is_text: bool
-    select: Callable[[Mapping[str, int]], DuckDBPyRelation]
-    stream: Stream | None = None
-    notes: tuple[str, ...] = ()
-
-
-Database = Callable[[], "DuckDBPyConnection"]  # It connects when it is first called, as that takes a while.
-Attempt = Callable[[Database], Table]
-
-
-def nested_ids(where: str) -> DataError:
-    """Return the error for a column whose values cannot be ids."""
-    return DataError(f"{where} holds lists or records. Give each event a row of its own, with plain ids.")
-
-
-def as_paths(source: object) -> list[PathLike] | None:
-    """Return the paths that `source` is, or None if it is something else."""
-    paths: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
-    return paths if paths and all(isinstance(path, str | os.PathLike) for path in paths) else None
-
-
-def literal(text: object) -> str:
-    """Quote text for SQL, so that it stays a value whatever it holds."""
-    return "'" + str(text).replace("'", "''").replace("\0", "") + "'"
-
-
-def batches(relation: DuckDBPyRelation, threads: int) -> Iterator[pa.RecordBatch]:
-    """Yield the rows of a relation in order. With a second thread, it parses a few batches ahead."""
-    reader: Iterator[pa.RecordBatch] = iter(relation.to_arrow_reader(BATCH_ROWS))
-    if threads == 1:
-        return reader
-    return takewhile(lambda batch: batch is not None, ahead(lambda _: next(reader, None), count(), 1))
-
-
-def read_table(
-    source: object,
-    options: FileOptions,
-    names_roles: HeaderTest,
-    read: Callable[[Table], T],
-    read_adjacency: Callable[[list[Path], tuple[str, ...]], T] | None = None,
-    *,
-    is_list: bool = False,
-) -> T:
-    """Open files or a frame and return what `read` makes of the table.
-
-    `read` may be called again if the file turns out to need a slower, more forgiving parse. Adjacency
-    lists are no table: they go to `read_adjacency`.
-    """
-    try:
-        with scratch_folder() as scratch:
-            if (paths := as_paths(source)) is None:
-                return _query(_frame_attempts(source), read, options, scratch)
-            label = Path(paths[0]).name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-            lay_out = partial(find_layout, options=options, names_roles=names_roles, is_list=is_list)
-            files = _Files(label, find_files(paths, scratch), options, lay_out, scratch)
-            notes = () if [path.name for path in files.paths] == [label] else (_files_read(files.paths),)
-            if read_adjacency is not None and files.are_adjacency_lists():
-                return read_adjacency(files.paths, notes)
-            files.refuse_unlike()
-            return _query(files.attempts(), lambda table: read(replace(table, notes=notes)), options, scratch, label)
-    except OSError as error:
-        raise DataError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
-
-
-def _files_read(paths: list[Path]) -> str:
-    more = f" and {len(paths) - _FILES_NAMED:,} more" if len(paths) > _FILES_NAMED else ""
-    return f"read {', '.join(path.name for path in paths[:_FILES_NAMED])}{more}"
-
-
-def _query(
-    attempts: Iterable[Attempt],
-    read: Callable[[Table], T],
-    options: FileOptions,
-    scratch: Path,
-    label: str = "the table",
-) -> T:
-    with ExitStack() as stack:
-        database = cache(lambda: stack.enter_context(_connect(thread_count(options), scratch)))
-        try:
-            for attempt in attempts:
-                try:
-                    return read(attempt(database))
-                except NotPlainError:
-                    continue
-                except _failures() as error:
-                    failure: Exception = error
-        except _failures() as error:
-            failure = error
-    raise DataError(f"Cannot read {label}: {_explain(str(failure))}") from failure
-
-
-def _failures() -> tuple[type[Exception], ...]:
-    import duckdb
-
-    return duckdb.Error, pa.ArrowException, csv.Error, OSError, UnicodeError
-
-
-def _connect(threads: int, scratch: Path) -> DuckDBPyConnection:
-    import duckdb
-
-    settings: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "arrow_large_buffer_size": True,
-        "python_enable_replacements": False,
-        "temp_directory": str(scratch / "spill"),
-        "threads": max(threads - 1, 1),  # The other is busy with the ids of the rows that DuckDB has parsed.
-    }
-    database = duckdb.connect(config=settings)
-    for setting in ("enable_progress_bar = false", "TimeZone = 'UTC'"):
-        database.execute(f"SET {setting}").fetchall()
-    return database
-
-
-def _explain(message: str) -> str:
-    """Turn DuckDB's many lines, which advise its own options, into one."""
-    line = re.search(r"CSV Error on Line: (\d+)", message)
-    if line and (widths := re.search(r"Columns: (\d+) Found: (\d+)", message)):
-        return (
-            f"line {line[1]} has more than the {widths[1]} fields of the other rows. Put quotes around "
-            f"values that hold the separator, or name another separator with {option('separator')}."
-        )
-    if record := re.search(r"Malformed JSON.* (?:record/value|line) (\d+)", message):
-        return f"it is not valid JSON near record {record[1]}. Each line must hold one object."
-    first = message.strip().partition("\n")[0]
-    return re.sub(r'^[\w ]*Error: | in file "[^"]*"| Try .*', "", first).rstrip(". ") + "."
-
-
-def _frame_attempts(frame: object) -> list[Attempt]:
-    names, has_header, column_at = frame_columns(frame)
-    column_at = cache(column_at)
-    if not names:
-        raise EmptySourceError("The table is empty.")
-
-    def chosen(columns: Mapping[str, int]) -> pa.Table:
-        return pa.table({name: column_at(position) for name, position in columns.items()})
-
-    def table(stream: Stream | None, database: Database) -> Table:
-        return Table(
-            "the table", names, has_header, False, lambda columns: database().from_arrow(chosen(columns)), stream
-        )
-
-    return [partial(table, lambda columns: frame_pieces(chosen(columns))), partial(table, None)]
-
-
-class _Files:
+class Files:
     """Files of one format that are read as one table. Their columns may stand in different orders."""
 
     def __init__(
