@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz lint benchmark benchmark-serving clean
+.PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz test-spark lint benchmark benchmark-serving clean
 
 demo: .venv/installed
 	$(BIN)/chebycf demo
@@ -29,6 +29,9 @@ test-browser: .venv/installed-dev
 test-fuzz: .venv/installed-dev
 	$(BIN)/pytest -m fuzz tests/server tests/test_fuzzing.py
 
+test-spark: .venv/installed-spark
+	$(BIN)/pytest tests/spark
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -38,6 +41,9 @@ benchmark: benchmark-race
 
 benchmark-accuracy benchmark-commands benchmark-race benchmark-rivals benchmark-scale benchmark-search: .venv/installed-dev
 	$(BIN)/python benchmarks/$(@:benchmark-%=%).py $(if $(DATA),--data "$(DATA)")
+
+benchmark-spark: .venv/installed-spark
+	$(BIN)/python benchmarks/spark.py $(if $(DATA),--data "$(DATA)")
 
 benchmark-serving: .venv/installed-dev
 	@test -f "$(MODEL)" || { echo "Name a model file: make $@ MODEL=FILE" >&2; exit 1; }
@@ -56,3 +62,7 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/installed
+
+.venv/installed-spark: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable ".[spark]"
+	@touch $@
