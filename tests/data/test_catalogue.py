@@ -63,3 +63,8 @@ def test_id_lists(saved, content, expected):
 def test_ids_side_by_side_are_refused(saved):
     with pytest.raises(DataError, match="one item id a line"):
         read_id_list(saved("1,2,3\n"))
+
+
+def test_an_item_that_is_denied_to_no_user_is_not_passed_over(saved):
+    with pytest.raises(DataError, match="1 item with no user"):
+        read_id_list(saved("user_id,item_id\nann,a\n,b\n,\n"))

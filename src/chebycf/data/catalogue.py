@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from chebycf.data.arrays import nest_arrays, nested_arrays, text_from_arrays, text_to_arrays
 from chebycf.data.columns import header_test, key_of, listed_names, named_columns, only_column, usual_columns
+from chebycf.data.events import counted
 from chebycf.data.ids import Vocabulary, is_blank, plain_ids, typed_ids
 from chebycf.data.options import Column, FileOptions, check_options
 from chebycf.data.reading import Source
@@ -116,7 +117,12 @@ def read_id_list(path: Source, *, encoding: str | None = None) -> list[Any] | di
 
     def read(table: Table) -> list[Any] | dict[Any, list[Any]]:
         columns = list_columns(table.names, table.label, has_header=table.has_header)
-        rows = _filled(table, table.select(columns).to_arrow_table(), list(columns))
+        listed = _filled(table, table.select(columns).to_arrow_table(), ["item"])
+        if len(rows := _filled(table, listed, [name for name in columns if name != "item"])) < len(listed):
+            raise DataError(
+                f"{table.label} has {counted(len(listed) - len(rows), 'item')} with no user. Name the user, or put "
+                "items that hold for everyone in a file of one item a line."
+            )
         if "user" not in columns:
             return list(rows["item"].to_pylist())
         lists = rows.group_by("user", use_threads=False).aggregate([("item", "list")])
