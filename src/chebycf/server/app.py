@@ -18,7 +18,7 @@ from chebycf.kernels.threads import available_cores
 from chebycf.server import metrics
 from chebycf.server.access import Access
 from chebycf.server.routes import add_model_routes
-from chebycf.server.routing import DirectRoute
+from chebycf.server.routing import Shortcut
 from chebycf.server.schemas import Description, Health
 from chebycf.server.snapshot import Follower, Snapshot
 from chebycf.server.watching import polling
@@ -47,10 +47,10 @@ def create_app(snapshot: Snapshot, access: Access) -> FastAPI:
         static_url="/static/docs",
         redirect_slashes=False,
     )
+    app.add_middleware(Shortcut, routes=app.routes)  # First, so that it is inside the guard and the metrics.
     guarded = access.guard(app)
     app.add_middleware(metrics.CountRequests)
     add_model_routes(app, follower, pool, guarded)
-    app.router.routes.sort(key=lambda route: not isinstance(route, DirectRoute))  # A request tries them in turn.
 
     @app.get("/health")
     async def health() -> Health:

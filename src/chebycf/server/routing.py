@@ -1,15 +1,17 @@
 """A kind of route that is cheap enough to stand in front of a fast model."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, get_type_hints
 from urllib.parse import parse_qsl
 
 from fastapi import HTTPException
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from pydantic_core import to_json
-from starlette.routing import Match
-from starlette.types import Receive, Scope, Send
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chebycf.errors import ChebyCFError, UnknownIdError
 from chebycf.server.schemas import FORM, MOST_BODY_BYTES, Question
@@ -21,26 +23,15 @@ class DirectRoute(APIRoute):
     """A route whose endpoint takes one `Question`, named `asked`, and returns plain data.
 
     FastAPI documents it as usual, but its dependency solver, its response validation and the objects that wrap a
-    request are passed over: together they cost more than a list does.
+    request are passed over by `Shortcut`: together they cost more than a list does.
     """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         schema: type[Question] = get_type_hints(self.endpoint)["asked"]
         self._validator = schema.__pydantic_validator__
-        self._verbs = frozenset(self.methods or ())
-        self.app = self._answer
 
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        """These paths have no parameters, so they need no regular expression."""
-        if scope["type"] != "http" or scope["path"] != self.path:
-            return Match.NONE, {}
-        if scope["method"] not in ("GET", "POST"):
-            return super().matches(scope)
-        match = Match.FULL if scope["method"] in self._verbs else Match.PARTIAL
-        return match, {"route": self, "endpoint": self.endpoint, "path_params": {}}
-
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             if scope["method"] == "POST":
                 asked = self._validator.validate_json(await _body(scope, receive))
@@ -55,6 +46,24 @@ class DirectRoute(APIRoute):
         headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
+
+
+class Shortcut:
+    """Hands a request straight to its `DirectRoute`, past the router and the layers of middleware around that."""
+
+    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
+        self._app = app
+        direct = (route for route in routes if isinstance(route, DirectRoute))
+        self._routes = {(method, route.path): route for route in direct for method in route.methods or ()}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or (route := self._routes.get((scope["method"], scope["path"]))) is None:
+            return await self._app(scope, receive, send)
+        scope["route"] = route
+        try:
+            return await route.answer(scope, receive, send)
+        except HTTPException as error:
+            return await JSONResponse({"detail": error.detail}, error.status_code)(scope, receive, send)
 
 
 def _query(scope: Scope) -> dict[str, str]:
