@@ -60,7 +60,7 @@ def takes_options(
             given = {name: value for name in options if (value := arguments.pop(name)) is not None}
             command(**{group: parse(given)}, **arguments)
 
-        signature = inspect.signature(command)
+        signature = inspect.signature(command, eval_str=True)
         own = [parameter for parameter in signature.parameters.values() if parameter.name != group]
         shared = [
             inspect.Parameter(
