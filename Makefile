@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NEWER_PYTHON ?= .venv/python3.13/bin/python
 
 .PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz test-spark lint benchmark benchmark-serving clean
+.PHONY: test-install test-lowest test-rectools test-lenskit
 
 demo: .venv/installed
 	$(BIN)/chebycf demo
@@ -32,6 +34,20 @@ test-fuzz: .venv/installed-dev
 test-spark: .venv/installed-spark
 	$(BIN)/pytest tests/spark
 
+test-install: .venv/installed-dev $(NEWER_PYTHON)
+	CHEBYCF_NEWER_PYTHON="$(NEWER_PYTHON)" $(BIN)/pytest -m install tests/test_install.py
+
+# These go through every dependency. Another release of Numba would evict the cached kernels, so it gets its own folder.
+LOWEST := tests/adapters/test_implicit.py tests/cli/test_commands.py tests/data tests/kernels tests/model/test_model_file.py \
+	tests/model/test_single.py tests/report/test_rendering.py tests/server/test_access.py tests/server/test_routes.py \
+	tests/test_docs.py
+
+test-lowest: .venv/lowest/installed
+	NUMBA_CACHE_DIR=.venv/lowest/kernels .venv/lowest/bin/python -m pytest $(LOWEST)
+
+test-rectools test-lenskit: test-%: .venv/%/installed
+	.venv/$*/bin/python -m pytest tests/adapters/test_$*.py
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -44,6 +60,11 @@ benchmark-accuracy benchmark-commands benchmark-race benchmark-rivals benchmark-
 
 benchmark-spark: .venv/installed-spark
 	$(BIN)/python benchmarks/spark.py $(if $(DATA),--data "$(DATA)")
+
+benchmark-adapters: .venv/installed-dev .venv/rectools/installed .venv/lenskit/installed
+	$(BIN)/python benchmarks/adapters.py implicit $(if $(DATA),--data "$(DATA)")
+	.venv/rectools/bin/python benchmarks/adapters.py rectools $(if $(DATA),--data "$(DATA)")
+	.venv/lenskit/bin/python benchmarks/adapters.py lenskit $(if $(DATA),--data "$(DATA)")
 
 benchmark-serving: .venv/installed-dev
 	@test -f "$(MODEL)" || { echo "Name a model file: make $@ MODEL=FILE" >&2; exit 1; }
@@ -66,3 +87,28 @@ $(BIN)/pip:
 .venv/installed-spark: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable ".[spark]"
 	@touch $@
+
+# Environments whose pins conflict with those above, or with each other's.
+INSTALL_INTO = $(BIN)/uv pip install --quiet --python $(@D)/bin/python hypothesis pytest
+FROM_CONDA_FORGE := micromamba create --yes --quiet --channel conda-forge python=3.13
+
+.venv/lowest/installed: pyproject.toml | .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct pyproject.toml \
+		--extra implicit --extra plot --extra serve --output-file $(@D)/lowest.txt >/dev/null
+	$(INSTALL_INTO) httpx polars psutil --editable . --requirement $(@D)/lowest.txt
+	@touch $@
+
+.venv/rectools/installed: pyproject.toml | .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(INSTALL_INTO) --editable ".[rectools]"
+	@touch $@
+
+# LensKit needs PyTorch, and conda-forge's build comes without gigabytes of CUDA.
+.venv/lenskit/installed: pyproject.toml | .venv/installed-dev
+	$(FROM_CONDA_FORGE) pytorch-cpu --prefix "$(abspath $(@D))"
+	$(INSTALL_INTO) --editable ".[lenskit]"
+	@touch $@
+
+.venv/python3.13/bin/python:
+	$(FROM_CONDA_FORGE) --prefix "$(abspath .venv/python3.13)"
