@@ -46,7 +46,7 @@ test-lowest: .venv/lowest/installed
 	NUMBA_CACHE_DIR=.venv/lowest/kernels .venv/lowest/bin/python -m pytest $(LOWEST)
 
 test-rectools test-lenskit: test-%: .venv/%/installed
-	.venv/$*/bin/python -m pytest tests/adapters/test_$*.py
+	.venv/$*/bin/python -m pytest tests/adapters/test_$*.py "tests/test_docs.py::test_an_adapters_example_runs[$*]"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -8,7 +8,7 @@ import pytest
 from graphs import drifting
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("usage", "method", "evaluation", "tuning"))]
+PAGES = ["README.md", *(f"docs/{name}.md" for name in ("usage", "implicit", "method", "evaluation", "tuning"))]
 
 
 @pytest.fixture(autouse=True)
@@ -22,9 +22,12 @@ def shop(tmp_path, monkeypatch):
     Path("in-stock.txt").write_text("mug\nsaucer\n")
 
 
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
 def examples(page, language):
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    return "\n".join(blocks)
+    return "\n".join(blocks(page, language))
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -34,6 +37,13 @@ def test_the_examples_run(run, page):
     exec(program, {})
     for command in re.findall(r"^chebycf (.*)", examples(page, "sh"), re.M):
         run(*shlex.split(command, comments=True))
+
+
+@pytest.mark.parametrize("library", ["rectools", "lenskit"])
+def test_an_adapters_example_runs(library):
+    pytest.importorskip(library, reason=f"`make test-{library}` builds its environment")
+    [program] = [block for block in blocks("docs/adapters.md", "python") if f"chebycf.adapters.{library}" in block]
+    exec(program, {})
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
