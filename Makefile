@@ -39,7 +39,7 @@ test-install: .venv/installed-dev $(NEWER_PYTHON)
 
 # These go through every dependency. Another release of Numba would evict the cached kernels, so it gets its own folder.
 LOWEST := tests/adapters/test_implicit.py tests/cli/test_commands.py tests/data tests/kernels tests/model/test_model_file.py \
-	tests/model/test_single.py tests/report/test_rendering.py tests/server/test_access.py tests/server/test_routes.py \
+	tests/model/test_single.py tests/report/test_report.py tests/server/test_access.py tests/server/test_routes.py \
 	tests/test_docs.py
 
 test-lowest: .venv/lowest/installed

@@ -184,7 +184,7 @@ class ImplicitRecommender(RecommenderBase):
     def load(cls, fileobj_or_path: Place, *, device: str = "cpu", threads: int | None = None) -> Self:
         """Open the file of a model that was fitted on a matrix. A later `fit` keeps its settings."""
         model = load(fileobj_or_path, device=device, threads=threads)
-        numbered = (len(ids) and np.array_equal(ids, np.arange(len(ids))) for ids in (model.user_ids, model.item_ids))
+        numbered = (np.array_equal(ids, np.arange(len(ids))) for ids in (model.user_ids, model.item_ids))
         if model.events.times is not None or not all(numbered):
             raise ModelFileError(f"{fileobj_or_path} was fitted on a log, not a matrix. Open it with chebycf.load.")
         facts = model.info()
