@@ -203,6 +203,7 @@ def test_fit_reports_to_its_callback(matrix):
         (lambda r, m: r.recommend([0], m[0], N=10**15), MemoryError, "Lower N"),
         (lambda r, m: r.recommend(0, m[0], items=[91]), IndexError, "items holds 91"),
         (lambda r, m: r.recommend(0, m[0] * np.nan, recalculate_user=True), ValueError, "nan"),
+        (lambda r, m: r.recommend(0, m[0] * 1j), ValueError, "real numbers"),
         (lambda r, m: r.similar_items(91), IndexError, "itemid"),
         (lambda r, m: r.similar_users([0, 201]), IndexError, "userid"),
         (lambda r, m: r.explain(5, m[5], 0), IndexError, "userid"),

@@ -17,7 +17,7 @@ from lenskit.basic import PopScorer
 from lenskit.data import DatasetBuilder, ItemList, RecQuery, from_interactions_df
 from lenskit.metrics import quick_measure_model
 
-from chebycf.adapters.lenskit import LensKitRanker, LensKitScorer, ranking_pipeline
+from chebycf.adapters.lenskit import LensKitConfig, LensKitRanker, LensKitScorer, ranking_pipeline
 
 PLAIN = chebycf.ChebyCF(eta=8)
 TIMELY = chebycf.ExtendedChebyCF(eta=8, history_half_life=0.1, trend_half_life=0.1, trend=0.5, trending=0.1)
@@ -53,6 +53,7 @@ def ml_ds(ml_ratings):
 class TestScorer(testing.BasicComponentTests, testing.ScorerTests):
     component = LensKitScorer
     configs = CONFIGS
+    config = LensKitConfig(times=True)
     expected_ndcg = 0.1
 
 
@@ -77,7 +78,7 @@ def assert_list(theirs, ours):
 @pytest.mark.parametrize("table", [False, True])
 @pytest.mark.parametrize("field", [None, "rating"])
 def test_lists_are_those_of_a_fit_of_the_same_frame(ml_ratings, ml_ds, make, field, table):
-    pipeline = trained(make(method=TIMELY, weight_field=field, table=table), ml_ds)
+    pipeline = trained(make(method=TIMELY, times=True, weight_field=field, table=table), ml_ds)
     direct = chebycf.fit(ml_ratings, TIMELY, weight_column=field, table=table)
     for key, theirs in batch.recommend(pipeline, [3, 50, 7], n=5):
         assert_list(theirs, direct.recommend(key.user_id, n=5))
@@ -96,7 +97,7 @@ def test_text_ids_dates_repeats_and_an_item_without_interactions(make):
     builder.add_interactions(
         "click", log, entities=["user", "item"], missing="insert", allow_repeats=True, default=True
     )
-    pipeline = trained(make(method=TIMELY), builder.build())
+    pipeline = trained(make(method=TIMELY, times=True), builder.build())
     ours = chebycf.fit(log, TIMELY).recommend("7", n=100)
     assert_list(recommend(pipeline, "7", n=5), ours[:5])
     assert set(recommend(pipeline, "7").ids()) == set(ours["item_id"])
@@ -112,7 +113,7 @@ def test_strangers_and_the_popular_method_get_the_fallback(ml_ratings, ml_ds, ma
 
 
 def test_scores_are_the_models_and_nan_for_an_unknown_item(ml_ds):
-    pipeline = trained(topn_pipeline(scorer := LensKitScorer(method=PLAIN, times=False)), ml_ds)
+    pipeline = trained(topn_pipeline(scorer := LensKitScorer(method=PLAIN)), ml_ds)
     scores = score(pipeline, 3, ItemList([*scorer.model.item_ids, -1])).scores()
     assert_array_equal(scores, [*scorer.model.score([3])[0], np.nan])
     assert scorer.model.events.times is None
@@ -120,7 +121,7 @@ def test_scores_are_the_models_and_nan_for_an_unknown_item(ml_ds):
 
 @pytest.mark.parametrize("make", PIPELINES)
 def test_a_pipeline_survives_its_config_and_a_pickle(ml_ds, make):
-    pipeline = trained(make(method=TIMELY), ml_ds)
+    pipeline = trained(make(method=TIMELY, times=True), ml_ds)
     rebuilt = trained(Pipeline.from_config(pipeline.config.model_dump(mode="json")), ml_ds)
     for copy in (rebuilt, pickle.loads(pickle.dumps(pipeline))):
         assert_list(recommend(copy, 3, n=5), recommend(pipeline, 3, n=5).to_df())

@@ -29,8 +29,10 @@ class LensKitConfig(FitConfig):
     """`weight_field` names the interactions' weights, such as "rating". Left out, each pair counts once.
 
     Without `fallback`, a query with no known item gets no scores, and LensKit's `FallbackScorer` may take over.
+    `times` is off because LensKit's usual splits are random, and a model of the coming days does badly on those.
     """
 
+    times: bool = False
     weight_field: str | None = None
     fallback: bool = True
 

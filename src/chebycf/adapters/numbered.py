@@ -47,6 +47,8 @@ def sparse_matrix(name: str, matrix: Any, n_rows: int | None = None) -> Any:
     is_sparse: bool = sp.issparse(matrix)
     if not is_sparse:
         raise SettingError(f"{name} must be a SciPy sparse matrix, not {type(matrix).__name__}.")
+    if matrix.dtype.kind not in "biuf":
+        raise DataError(f"{name} must hold real numbers, not {matrix.dtype}.")
     matrix = (matrix if matrix.ndim == 2 else matrix.reshape(1, -1)).tocsr()
     if n_rows is not None and matrix.shape[0] != n_rows:
         raise SettingError(f"{name} must have one row for each id, so {n_rows:,}, not {matrix.shape[0]:,}.")
