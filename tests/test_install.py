@@ -26,7 +26,7 @@ USES = {
     "lenskit": "import chebycf.adapters.lenskit",
     "plot": "import chebycf.report",
     "rectools": "import chebycf.adapters.rectools",
-    "serve": "from chebycf.cli import app; app(['serve', 'model'])",
+    "serve": "from chebycf.cli.app import app; app(['serve', 'model'])",
     "spark": "import chebycf.spark",
 }
 # Root may write anywhere, unless it gives up that right.
