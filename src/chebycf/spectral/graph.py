@@ -173,9 +173,9 @@ def sum_over_users(by_user: SparseRows, n_items: int, weights: Doubles, power: i
     """`Graph.sum_over_users`, for any share of the users."""
     values = by_user.with_values()[2].astype(np.float64)
     edges = sp.csr_array((values, by_user.columns, by_user.offsets), shape=(by_user.n_rows, n_items))
-    weights = weights if through is None else weights * (edges @ through)
+    sums = 1 if through is None else edges @ through
     edges.data **= power
-    return np.asarray(edges.T @ weights)
+    return np.asarray(edges.T @ (weights * sums))
 
 
 def degree_power(degrees: Doubles, exponent: float) -> Doubles:

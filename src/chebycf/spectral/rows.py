@@ -22,6 +22,11 @@ def room_for(n_rows: int, width: int, n_items: int) -> ItemRows:
     return ItemRows.zeros(n_rows, width, n_items) if width < n_items else ItemRows.whole(n_rows, n_items)
 
 
+def put_rows(room: ItemRows, places: Indices, rows: ItemRows) -> None:
+    for whole, part in zip(room, rows, strict=True):
+        whole[places] = part
+
+
 def tabulate(backend: Backend, scorer: GraphScorer, slots: Indices, rows: ItemRows, advance: Advance) -> ItemRows:
     """Fill rows of zeros with the entries of largest magnitude in the response to each of these slots."""
 

@@ -1,6 +1,8 @@
 """An item table from any source of rows: choosing their width on a sample of users, and measuring the result."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import require_memory
 from chebycf.progress import Advance, Reporter
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.rows import narrowed, room_for
+from chebycf.spectral.rows import narrowed, put_rows, room_for
 from chebycf.spectral.scorer import GraphScorer
 from chebycf.spectral.table import LEAST_WIDE, MEASURED_DEPTH, ItemTable, TableScorer, no_progress
 
@@ -24,6 +26,7 @@ PILOT_WIDTH = 4096
 # Widths are chosen with room to spare, so that another sample finds the agreement too.
 _PILOT_AGREEMENT = 0.9925
 _REFERENCE_LENGTH = 64
+_ROWS_AT_ONCE = 128
 _TIE = 1e-5
 
 
@@ -39,7 +42,7 @@ class Sample(NamedTuple):
         return cls(histories, scorer.top(backend, histories, unseen, _REFERENCE_LENGTH, no_progress, biased=True))
 
     def part(self, run: slice) -> Self:
-        return type(self)(self.histories.part(run), Lists(*(column[run] for column in self.lists)))
+        return type(self)(self.histories.part(run), Lists(self.lists.items[run], self.lists.scores[run]))
 
 
 class Tabulator:
@@ -50,9 +53,11 @@ class Tabulator:
         self._n_items, n_users = graph_filter.graph.n_items, sample.histories.n_rows
         self._pilot = sample.part(slice(0, PILOT_USERS))
         self._check = sample.part(slice(PILOT_USERS, n_users)) if n_users > 2 * PILOT_USERS else sample
+        self._head_start: tuple[RowSource, Indices, ItemRows] | None = None
 
     def built(self, source: RowSource, width: int, neighbours: int | None) -> ItemTable:
-        rows = self._rows(source, np.arange(self._n_items, dtype=np.int32), width, "Building the item table")
+        with self._reporter.stage("Building the item table", self._n_items) as advance:
+            rows = self._all_rows(source, width, advance)
         histories, reference = self._check
         with self._reporter.stage("Checking the item table"):
             request = histories, _unseen(histories, self._n_items), MEASURED_DEPTH, no_progress
@@ -80,24 +85,51 @@ class Tabulator:
         slots, rows_of = np.unique(pilot.columns, return_inverse=True)
         signals, unseen = SparseRows.of(pilot.offsets, rows_of, pilot.values), _unseen(pilot, self._n_items)
         bias = None if self._filter.bias is None else single(self._filter.bias)
-        width, widest = LEAST_WIDE, PILOT_WIDTH
-        while width <= most and self._or_whole(width) < self._n_items:
-            wide = self._rows(source, slots, widest, "Choosing the item table's width")
-            while width <= widest and self._or_whole(width) < self._n_items:
-                rows = narrowed(backend, wide, width, self._n_items)
-                lists = backend.top_from_rows(rows, bias, signals, unseen, graph.item_indices, MEASURED_DEPTH)
-                if _agreement(lists, reference) >= _PILOT_AGREEMENT:
-                    return width
-                width += 1 << (width.bit_length() - 3)
-            del wide
-            widest *= 4
+
+        def keeps_lists(wide: ItemRows, width: int) -> bool:
+            rows = narrowed(backend, wide, width, self._n_items)
+            lists = backend.top_from_rows(rows, bias, signals, unseen, graph.item_indices, MEASURED_DEPTH)
+            if is_enough := _agreement(lists, reference) >= _PILOT_AGREEMENT:
+                self._head_start = source, slots, rows
+            return is_enough
+
+        widths, widest = list(self._cut_widths(most)), PILOT_WIDTH // 2
+        while tried := [width for width in widths if width <= widest]:
+            room = self._room(len(slots), tried[-1])
+            with self._reporter.stage("Choosing the item table's width", len(slots)) as advance:
+                place = bisect_left(tried, True, key=partial(keeps_lists, source(slots, room, advance)))
+            if place < len(tried):
+                return tried[place]
+            del room
+            widths, widest = widths[len(tried) :], 4 * widest
         return None
 
-    def _rows(self, source: RowSource, slots: Indices, width: int, stage: str) -> ItemRows:
-        n_items = self._n_items
-        require_room(len(slots), width, n_items)
-        with self._reporter.stage(stage, len(slots)) as advance:
-            return source(slots, room_for(len(slots), width, n_items), advance)
+    def _cut_widths(self, most: int) -> Iterator[int]:
+        width = LEAST_WIDE
+        while width <= most and self._or_whole(width) < self._n_items:
+            yield width
+            width += 1 << (width.bit_length() - 3)
+
+    def _all_rows(self, source: RowSource, width: int, advance: Advance) -> ItemRows:
+        """Return every slot's row. Those that chose this width are not worked out again."""
+        room, slots = self._room(self._n_items, width), np.arange(self._n_items, dtype=np.int32)
+        head_start, self._head_start = self._head_start, None
+        if head_start is None or head_start[0] is not source or head_start[2].width != width:
+            return source(slots, room, advance)
+        _, known, known_rows = head_start
+        advance(len(known))
+        others = np.delete(slots, known)
+        source(others, ItemRows(*(array[: len(others)] for array in room)), advance)
+        # From the end, so that no row is overwritten before it has moved down to its place.
+        for first in reversed(range(0, len(others), _ROWS_AT_ONCE)):
+            run = slice(first, min(first + _ROWS_AT_ONCE, len(others)))
+            put_rows(room, others[run], ItemRows(*(array[run].copy() for array in room)))
+        put_rows(room, known, known_rows)
+        return room.frozen()
+
+    def _room(self, n_rows: int, width: int) -> ItemRows:
+        require_room(n_rows, width, self._n_items)
+        return room_for(n_rows, width, self._n_items)
 
     def _or_whole(self, width: int) -> int:
         """Whole rows need no columns, so they are hardly larger than rows of half their width, and quicker."""
