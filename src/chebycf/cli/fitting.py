@@ -11,6 +11,7 @@ import typer
 
 import chebycf
 from chebycf.atomic import check_writable
+from chebycf.cli import cluster
 from chebycf.cli.options import (
     Device,
     EventFiles,
@@ -57,6 +58,9 @@ def fit(
     catalogue_encoding: CatalogueEncoding = None,
     device: Device = "cpu",
     threads: Threads = None,
+    spark: cluster.Master = None,
+    shards: Annotated[int | None, typer.Option(help="With --spark: the parts to cut the users into.")] = None,
+    neighbours: Annotated[int | None, typer.Option(help="With --spark: the entries to keep for each item.")] = None,
     quiet: Quiet = False,
     *,
     settings: dict[str, Any],
@@ -67,12 +71,14 @@ def fit(
     _check_output(output, *events, catalogue)
     chosen = _method(method, preset, settings)
     titles = _titles(catalogue, catalogue_item_column, title_column, catalogue_encoding or reading.get("encoding"))
-    options: dict[str, Any] = (
-        reading | {"table": table, "seed": seed} | ({} if tolerance is None else {"tolerance": tolerance})
-    )
-    model = chebycf.fit(
-        one_or_all(events), chosen, catalogue=titles, device=device, threads=threads, progress=not quiet, **options
-    )
+    options: dict[str, Any] = reading | {"catalogue": titles, "seed": seed, "progress": not quiet}
+    options |= {} if tolerance is None else {"tolerance": tolerance}
+    if spark is None:
+        cluster.refuse("needs --spark", shards=shards, neighbours=neighbours)
+        model = chebycf.fit(one_or_all(events), chosen, table=table, device=device, threads=threads, **options)
+    else:
+        cluster.refuse_machine(device, threads, no_table=True if table is False else None)
+        model = cluster.fit(spark, events, chosen, options | {"shards": shards, "neighbours": neighbours})
     _save(model, output, started, quiet)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import chebycf
+from chebycf.cli import cluster
 from chebycf.cli.options import Device, IncludeSeen, ModelFile, Quiet, Threads
 from chebycf.cli.output import Format, Output, check_destination, deliver, say
 from chebycf.errors import SettingError
@@ -29,25 +30,44 @@ def recommend(
     deny: Deny = None,
     encoding: Encoding = None,
     include_seen: IncludeSeen = False,
-    output: Output = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="A .csv, .tsv, .parquet or .jsonl file. With --spark, a new folder."
+        ),
+    ] = None,
     format: Format = None,
     device: Device = "cpu",
     threads: Threads = None,
+    spark: cluster.Master = None,
+    events: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="With --spark, repeatable: the users' histories.")
+    ] = None,
     quiet: Quiet = False,
 ) -> None:
     """List the best items for users, or for a new history."""
     if user and history:
         raise SettingError("Give --user or --history, not both.")
-    check_destination(output, format, model, allow, deny)
+    file = None if output is None else Path(output)
+    if spark is None:
+        cluster.refuse("needs --spark", events=events)
+        check_destination(file, format, model, allow, deny)
+    else:
+        cluster.refuse_machine(device, threads, history=history, format=format)
     loaded = chebycf.load(model, device=device, threads=threads)
     request = {"n": n, "exclude_seen": not include_seen, **_lists(loaded, allow, deny, encoding, quiet)}
-    if history:
+    if spark is not None:
+        if not (events and output):
+            raise SettingError("--spark needs --events, the log as Parquet, and -o, a new folder for the lists.")
+        cluster.recommend(spark, loaded, events, output, request | {"users": user or None})
+        say(f"Wrote {output}.", quiet=quiet)
+    elif history:
         _say_unknown(loaded.items, history, "items of the history are unknown and ignored", quiet)
-        deliver([_table(loaded.recommend_for(history, **request))], output, format, quiet=quiet)
+        deliver([_table(loaded.recommend_for(history, **request))], file, format, quiet=quiet)
     else:
         _say_unknown(loaded.events.users, user or [], "users are unknown and get the most popular items", quiet)
         batches = loaded.recommend_batches(user or None, progress=not quiet, **request)
-        deliver(batches, output, format, quiet=quiet)
+        deliver(batches, file, format, quiet=quiet)
 
 
 def similar(

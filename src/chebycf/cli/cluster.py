@@ -1,0 +1,48 @@
+"""What `fit` and `recommend` do when they are given --spark."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from chebycf.errors import SettingError
+
+if TYPE_CHECKING:
+    from chebycf.methods.base import Method
+    from chebycf.model.model import Model
+
+Master = Annotated[
+    str | None, typer.Option(metavar="MASTER", help="Run on Spark, such as 'local[*]' or yarn. The events are Parquet.")
+]
+
+
+def refuse(why: str, **options: object) -> None:
+    """Refuse the first of these options that was given."""
+    for name, value in options.items():
+        if value is not None:
+            raise SettingError(f"--{name.replace('_', '-')} {why}.")
+
+
+def refuse_machine(device: str, threads: int | None, **others: object) -> None:
+    """Refuse the options that are only for one machine."""
+    refuse("does not apply with --spark", device=None if device == "cpu" else device, threads=threads, **others)
+
+
+def fit(master: str, events: list[str], method: Method | None, options: dict[str, Any]) -> Model:
+    import chebycf.spark
+    from chebycf.spark.session import session_on
+
+    if options.pop("format", "parquet") != "parquet":
+        raise SettingError("--spark reads only Parquet. For other formats, use chebycf.spark.fit in Python.")
+    with session_on(master) as session:
+        return chebycf.spark.fit(session.read.parquet(*events), method, **options)
+
+
+def recommend(master: str, model: Model, events: list[str], output: str, request: dict[str, Any]) -> None:
+    import chebycf.spark
+    from chebycf.spark.session import session_on
+
+    with session_on(master) as session:
+        # Spark overwrites by deleting a whole folder first, so an existing one is refused.
+        chebycf.spark.recommend(model, session.read.parquet(*events), **request).write.parquet(output, mode="error")

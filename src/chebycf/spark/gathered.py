@@ -1,0 +1,98 @@
+"""Fitting where the graph is no larger than the item table, so that it is the cheapest thing to move.
+
+One executor builds the filter as one machine would. Every executor then takes a copy and works out some of the rows.
+"""
+
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from pyspark import RDD
+
+from chebycf.data.events import Events
+from chebycf.kernels.arrays import Indices, ItemRows
+from chebycf.methods.base import Method
+from chebycf.methods.similarity import single_items, timeless_filter
+from chebycf.model.fitted import Fitted
+from chebycf.model.intake import doubtful_ids, remark_on_reading
+from chebycf.model.machine import Machine
+from chebycf.progress import Advance, Reporter
+from chebycf.spark.jobs import Holdings, executor_cores, task_machine
+from chebycf.spark.tables import Draft, Plan, filled, task_count
+from chebycf.spectral.filter import Filter
+from chebycf.spectral.rows import room_for, tabulate
+from chebycf.spectral.scorer import GraphScorer
+from chebycf.spectral.table import no_progress
+from chebycf.spectral.tabulator import RowSource, Sample
+from chebycf.tuning.fit import choose_reported
+
+Choice = tuple[Method | None, dict[str, Any] | None]
+
+
+class _Built(NamedTuple):
+    """The `filters` stay on the cluster, and the rest goes to the driver."""
+
+    filters: list[Filter]
+    fitted: Fitted
+    samples: list[Sample]
+    remarks: list[str]
+
+
+def choose_gathered(log: "RDD[Events]", tolerance: float, seed: int, reporter: Reporter) -> Choice:
+    """Choose a method on a log of one partition, as `fit` does."""
+    with reporter.stage("Choosing the settings on an executor"):
+        [((method, evidence), remarks)] = log.map(
+            partial(_choose, tolerance, seed, executor_cores(log.context))
+        ).collect()
+    for remark in remarks:
+        reporter.remark(remark)
+    return method, evidence
+
+
+def draft_gathered(
+    log: "RDD[Events]", method: Method | None, tolerance: float, holdings: Holdings, reporter: Reporter
+) -> Draft:
+    """Build the filter from a log of one partition."""
+    built = holdings.kept(log.map(partial(_build, method, tolerance, executor_cores(log.context))))
+    with reporter.stage("Building the filter on an executor"):
+        [(fitted, samples, remarks)] = built.map(itemgetter(slice(1, None))).collect()
+    for remark in remarks:
+        reporter.remark(remark)
+    plans = [Plan(sample, [partial(_source, built, number)], True) for number, sample in enumerate(samples)]
+    return Draft(fitted, plans)
+
+
+def _choose(tolerance: float, seed: int, cores: int, events: Events) -> tuple[Choice, list[str]]:
+    reporter = Reporter(False)
+    return choose_reported(events, tolerance, seed, Machine.choose("cpu", cores), reporter), reporter.remarks
+
+
+def _build(method: Method | None, tolerance: float, cores: int, events: Events) -> _Built:
+    machine, reporter, n_items = Machine.choose("cpu", cores), Reporter(False), len(events.items)
+    remark_on_reading(events.required().report, doubtful_ids(events), reporter)
+    fitted = Fitted.build(events, None, method, tolerance, machine, reporter, table=False)
+    wanted = [(fitted.filter, fitted.sampled_histories())] if fitted.filter.branches else []
+    if fitted.method.follows_trends:
+        wanted.append((timeless_filter(fitted.filter.graph), single_items(n_items)))
+    with machine.backend() as backend:
+        samples = [Sample.scored(backend, GraphScorer(own), histories, n_items) for own, histories in wanted]
+    return _Built([own for own, _ in wanted], fitted.detach(), samples, reporter.remarks)
+
+
+def _source(built: "RDD[_Built]", number: int) -> RowSource:
+    def rows(slots: Indices, room: ItemRows, advance: Advance) -> ItemRows:
+        context = built.context
+        places = np.array_split(np.arange(len(slots), dtype=np.int32), task_count(room, context.defaultParallelism))
+        shares = context.parallelize([(some, slots[some]) for some in places], len(places))
+        return filled(room, built.cartesian(shares).map(partial(_tabulate, number, room.width)), advance)
+
+    return rows
+
+
+def _tabulate(number: int, width: int, task: tuple[_Built, tuple[Indices, Indices]]) -> tuple[Indices, ItemRows]:
+    built, (places, slots) = task
+    graph_filter = built.filters[number]
+    with task_machine().backend() as backend:
+        room = room_for(len(slots), width, graph_filter.graph.n_items)
+        return places, tabulate(backend, GraphScorer(graph_filter), slots, room, no_progress)

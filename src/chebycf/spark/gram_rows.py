@@ -1,0 +1,149 @@
+"""A sharded graph's table rows, through blocks of its Gram matrix.
+
+A block of rows needs the histories of its items' users. Each shard sends it those, or else its share of the rows
+themselves, whichever is smaller. The block's task adds them up as they stream past, and finishes the rows.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from pyspark import Broadcast
+from pyspark.sql import SparkSession
+
+from chebycf.kernels.arrays import BLOCK, Floats, Indices, ItemRows, Panel, SparseRows, count_blocks, single
+from chebycf.kernels.backend import Backend
+from chebycf.progress import Advance, Reporter
+from chebycf.spark.graph import ShardedGraph
+from chebycf.spark.jobs import Holdings, from_cells, task_machine, to_cells
+from chebycf.spark.shards import Edges, Weights
+from chebycf.spark.tables import filled, task_count
+from chebycf.spectral.filter import Branch
+from chebycf.spectral.graph import Graph
+from chebycf.spectral.rows import ExpandedBranch, Expansion, expand, expanded_scorer, room_for, tabulate
+from chebycf.spectral.table import no_progress
+from chebycf.spectral.tabulator import RowSource, require_room
+
+_BYTES_PER_BLOCK = 128 << 20
+_FEWEST_BLOCKS = 16
+
+
+def gram_source(
+    graph: ShardedGraph, branches: Sequence[Branch], width: int, backend: Backend, reporter: Reporter
+) -> RowSource:
+    """Return the rows of the branches' sum, where the powers of G come from so many of its entries a row."""
+    n_items = graph.n_items
+
+    def pruned(rest: Branch) -> ItemRows:
+        require_room(n_items, width, n_items)
+        with reporter.stage("Building the Gram matrix", n_items) as advance:
+            room = ItemRows.zeros(n_items, min(width, n_items), n_items)
+            return _rows(graph, [Expansion(rest)], np.arange(n_items, dtype=np.int32), room, advance)
+
+    return partial(_rows, graph, [expand(backend, graph, branch, pruned) for branch in branches])
+
+
+class _Task(NamedTuple):
+    """What every block's task needs. The `blocks` are runs of places among the `slots`."""
+
+    frame: Graph
+    expansions: Sequence[Expansion]
+    slots: Indices
+    blocks: list[Indices]
+    width: int
+    is_whole: bool
+
+
+class _Histories(NamedTuple):
+    """A shard's users of one block's items: the edges from those, the users' own, and each branch's user weights."""
+
+    by_item: SparseRows
+    by_user: SparseRows
+    weights: list[Floats]
+
+    @classmethod
+    def of(cls, edges: Edges, slots: Indices, weights: list[Floats]) -> Self:
+        by_item = edges.by_item.take(slots)
+        users, numbers = np.unique(by_item.columns, return_inverse=True)
+        by_item = SparseRows.of(by_item.offsets, numbers, by_item.values)
+        return cls(by_item, edges.by_user.take(users), [single(own[users]) for own in weights])
+
+    def add_rows(self, backend: Backend, lines: Floats) -> None:
+        each_item = SparseRows.of(np.arange(self.by_item.n_rows + 1), np.arange(self.by_item.n_rows))
+        for weights, own in zip(self.weights, lines, strict=True):
+            backend.add_two_hops(self.by_item, self.by_user, weights, each_item, own)
+
+
+def _rows(
+    graph: ShardedGraph, expansions: Sequence[Expansion], slots: Indices, room: ItemRows, advance: Advance
+) -> ItemRows:
+    context, ladder = graph.shards.context, graph.ladder
+    weights = [Weights(ladder, own.branch.user_weights) for own in expansions if own.branch.polynomial.coef.any()]
+    most_rows = _BYTES_PER_BLOCK // (4 * graph.n_items * max(len(weights), 1))
+    size = BLOCK * max(min(most_rows // BLOCK, count_blocks(len(slots) // _FEWEST_BLOCKS)), 1)
+    blocks = np.split(np.arange(len(slots), dtype=np.int32), np.arange(size, len(slots), size))
+    with Holdings(context) as holdings:
+        wanted = holdings.shared((weights, [slots[places] for places in blocks]))
+        pieces = graph.shards.mapPartitionsWithIndex(lambda shard, edges: _pieces(shard, *edges, *wanted.value))
+        cells = SparkSession(context).createDataFrame(
+            pieces, "block int, shard int, part int, cell binary", verifySchema=False
+        )
+        # Java sorts with the disk's help. A fixed order makes the sums the same on every run.
+        n_tasks = min(task_count(room, 2 * context.defaultParallelism), len(blocks))
+        ordered = cells.repartition(n_tasks, "block").sortWithinPartitions("block", "shard", "part")
+        task = _Task(Graph.of_items(graph.item_indices), expansions, slots, blocks, room.width, room.is_whole)
+        return filled(room, ordered.rdd.mapPartitions(partial(_finished, holdings.shared(task))), advance)
+
+
+def _pieces(
+    shard: int, edges: Edges, weights: list[Weights], blocks: list[Indices]
+) -> Iterator[tuple[int, int, int, bytes]]:
+    user_weights, n_items = [single(edges.user_weights(own)) for own in weights], edges.by_item.n_rows
+    with task_machine().backend() as backend:
+        for block, slots in enumerate(blocks):
+            histories = _Histories.of(edges, slots, user_weights)
+            piece: _Histories | Floats = histories
+            if len(histories.by_user.columns) > len(weights) * len(slots) * n_items:
+                piece = lines = np.zeros((len(weights), len(slots), n_items), np.float32)
+                histories.add_rows(backend, lines)
+            yield from ((block, shard, part, cell) for part, cell in enumerate(to_cells(piece)))
+
+
+class _BlockBranch(ExpandedBranch):
+    """Takes the two hops from single items out of a block's `lines`, which are those of its rising `slots`."""
+
+    slots: Indices
+    lines: Floats
+
+    def _add_two_hops(self, backend: Backend, signals: SparseRows, lines: Panel) -> None:
+        _, slots, strengths = signals.with_values()
+        first = int(self.slots.searchsorted(slots[0]))
+        np.multiply(self.lines[first : first + len(slots)], strengths[:, None], out=lines[: len(slots)])
+
+
+def _finished(shared: "Broadcast[_Task]", cells: Iterable[Any]) -> Iterator[tuple[Indices, ItemRows]]:
+    task = shared.value
+    n_items, branches = task.frame.n_items, [_BlockBranch(task.frame, own) for own in task.expansions]
+    scorer, hopping = expanded_scorer(task.frame, branches), [own for own in branches if own.has_polynomial]
+    with task_machine().backend() as backend:
+        buffer = backend.empty(len(hopping), len(task.blocks[0]), n_items)
+        for block, own_cells in groupby(cells, attrgetter("block")):
+            places = task.blocks[block]
+            slots, lines = task.slots[places], buffer[:, : len(places)]
+            lines[:] = 0
+            for _, parts in groupby(own_cells, attrgetter("shard")):
+                if isinstance(piece := from_cells(parts), _Histories):
+                    piece.add_rows(backend, lines)
+                else:
+                    lines += piece
+            for branch, own_lines in zip(hopping, lines, strict=True):
+                branch.slots, branch.lines = slots, own_lines
+            room = (
+                room_for(len(slots), task.width, n_items)
+                if task.is_whole
+                else ItemRows.zeros(len(slots), task.width, n_items)
+            )
+            yield places, tabulate(backend, scorer, slots, room, no_progress)

@@ -1,0 +1,172 @@
+"""Lists for every user of a Spark frame."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Unpack
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+from pyspark.sql.types import DataType, IntegralType, LongType, NumericType, StringType
+
+from chebycf.checks import whole_number
+from chebycf.data.catalogue import list_columns, read_id_list
+from chebycf.data.columns import only_column, usual_columns
+from chebycf.data.ids import Vocabulary, is_blank, plain_ids
+from chebycf.data.options import ReadOptions
+from chebycf.errors import SettingError
+from chebycf.model.model import Model
+from chebycf.model.requests import Ids, ItemList, as_sequence, item_list, stranger_text
+from chebycf.spark.failures import plain_errors
+from chebycf.spark.jobs import context_of
+from chebycf.spark.reading import Reading
+from chebycf.spark.shipping import ship, shipped
+
+_ROWS_PER_BATCH = 1 << 16
+
+
+def recommend(
+    model: Model,
+    frame: DataFrame,
+    *,
+    n: int = 10,
+    users: DataFrame | Ids | None = None,
+    allow: DataFrame | ItemList = None,
+    deny: DataFrame | ItemList = None,
+    exclude_seen: bool = True,
+    **options: Unpack[ReadOptions],
+) -> DataFrame:
+    """Return each user's best items, for the history that they have in `frame`.
+
+    Parameters
+    ----------
+    model : Model
+        Any model, whether it was fitted on Spark or on one machine.
+    frame : pyspark.sql.DataFrame
+        Events, of the fitted log or of another. They are read by the model's rules, unless further keywords such as
+        `user_column` override them. Unknown items are ignored.
+    n, exclude_seen
+        As for `Model.recommend`.
+    users : pyspark.sql.DataFrame or ids, optional
+        Left out, every user of `frame`. One who has no events there gets the most popular items.
+    allow, deny : pyspark.sql.DataFrame, item ids, or a mapping from user id to item ids, optional
+        A frame has a column of items, and for lists of each user's own also a column of users.
+
+    Returns
+    -------
+    pyspark.sql.DataFrame
+        The columns of `Model.recommend`. It is lazy, and its users come in no particular order.
+    """
+    if not isinstance(model, Model):
+        raise SettingError(f"model must be what fit or chebycf.load returns, not a {type(model).__name__}.")
+    context, n = context_of(frame), whole_number("n", n, 1)
+    with plain_errors():
+        reading, events = Reading.of(frame, _without_idle_times(model, options), model.rules)
+        sources, lists = {"events": events}, {"allow": _lists("allow", allow), "deny": _lists("deny", deny)}
+        sources |= {name: lists.pop(name) for name in list(lists) if isinstance(lists[name], DataFrame)}
+        if users is not None:
+            sources["users"] = _users(users, events)
+        label = _label_type({sources[name].schema["user"].dataType for name in ("events", "users") if name in sources})
+        reading, is_integer = reading.for_parts(events), label == LongType()
+        task = _Lister(ship(context, model), reading, tuple(sources), n, exclude_seen, lists, is_integer)
+    schema = (
+        f"user_id {'long' if is_integer else 'string'}, item_id {'string' if model.items.is_text else 'long'}, "
+        f"score float, rank long, source string{'' if model.catalogue is None else ', title string'}"
+    )
+    listed = _by_user(sources).mapInArrow(task, schema)
+    return listed.withColumn("user_id", listed["user_id"].cast(label))
+
+
+@dataclass(frozen=True)
+class _Lister:
+    """The work on one partition, whose columns are called `source:role`."""
+
+    model_name: str
+    reading: Reading
+    sources: tuple[str, ...]
+    n: int
+    exclude_seen: bool
+    lists: Mapping[str, ItemList]
+    has_integer_users: bool
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        if not (batches := list(batches)):
+            return
+        rows = pa.Table.from_batches(batches)
+        parts = {source: _rows_of(source, rows) for source in self.sources}
+        events = self.reading.events(parts.pop("events"))
+        users = _distinct(parts.pop("users")["user"]) if "users" in parts else None
+        lists: Any = {**self.lists, **{name: read_id_list(part) for name, part in parts.items()}}
+        tables = shipped(self.model_name).recommend_batches(
+            users, n=self.n, exclude_seen=self.exclude_seen, progress=False, events=events, **lists
+        )
+        for table in tables:
+            kinds = [pa.string() if pa.types.is_large_string(kind) else kind for kind in table.schema.types]
+            kinds[0] = pa.int64() if self.has_integer_users else pa.string()
+            for batch in table.to_batches(_ROWS_PER_BATCH):
+                yield batch.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
+
+
+def _without_idle_times(model: Model, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Times only fade a history, so a model without a half-life need not move them."""
+    return options if model.filter.weighting.half_life else {**options, "times": False}
+
+
+def _lists(name: str, lists: DataFrame | ItemList) -> Any:
+    """Return each user's own lists as a frame of `user` and `item`, and any other in plain containers."""
+    if isinstance(lists, DataFrame):
+        places = list_columns(lists.columns, f"The frame for {name}")
+        lists = lists.toDF(*map("c{}".format, range(len(lists.columns))))
+        chosen = lists.select(*(lists[place].alias(role) for role, place in places.items()))
+        return chosen if "user" in places else read_id_list(chosen.distinct().toArrow())
+    if isinstance(lists, Mapping):
+        return {user: None if ids is None else as_sequence(name, ids) for user, ids in lists.items()}
+    return None if lists is None else item_list(name, lists)
+
+
+def _users(users: Any, events: DataFrame) -> DataFrame:
+    if isinstance(users, DataFrame):
+        names = users.columns
+        place = 0 if len(names) == 1 else only_column(usual_columns(names, "user"), names, "user", "users", None)
+        return users.select(users[place].alias("user"))
+    ids = pa.array([stranger_text(user) for user in as_sequence("users", users)], pa.string())
+    if isinstance(events.schema["user"].dataType, NumericType):
+        echoes = [Vocabulary(pa.array([], pa.int64())).echo(text) for text in ids.to_pylist()]
+        ids = ids if str in map(type, echoes) else pa.array(echoes, pa.int64())
+    return events.sparkSession.createDataFrame(pa.table({"user": ids}))
+
+
+def _label_type(kinds: set[DataType]) -> DataType:
+    """Return the type that holds the users' ids as they came."""
+    if all(isinstance(kind, IntegralType) for kind in kinds):
+        return LongType()
+    return kinds.pop() if len(kinds) == 1 and isinstance(next(iter(kinds)), NumericType) else StringType()
+
+
+def _by_user(sources: Mapping[str, DataFrame]) -> DataFrame:
+    """Stack the sources, and bring all rows of a user to one partition."""
+    user, is_uniform = sql.col("user"), len({source.schema["user"].dataType for source in sources.values()}) == 1
+    # Ids match by their spelling, so 42 has to meet "42" and 42.0.
+    spelling = sql.coalesce(sql.expr("try_cast(user AS DOUBLE)").cast("string"), user.cast("string"))
+    key = (user if is_uniform else spelling).alias("key")
+    stacked = reduce(
+        lambda upper, lower: upper.unionByName(lower, allowMissingColumns=True),
+        (
+            source.where(user.isNotNull()).select(
+                key, *(source[role].alias(f"{name}:{role}") for role in source.columns)
+            )
+            for name, source in sources.items()
+        ),
+    )
+    return stacked.repartition("key").drop("key")
+
+
+def _rows_of(source: str, rows: pa.Table) -> pa.Table:
+    columns = {name.partition(":")[2]: rows[name] for name in rows.column_names if name.startswith(f"{source}:")}
+    return pa.table(columns).filter(columns["user"].is_valid())
+
+
+def _distinct(users: pa.ChunkedArray) -> pa.Array:
+    ids = plain_ids(users).unique()
+    return ids.filter(~is_blank(ids.cast(pa.large_string())))
