@@ -32,7 +32,7 @@ test-fuzz: .venv/installed-dev
 	$(BIN)/pytest -m fuzz tests/server tests/test_fuzzing.py
 
 test-spark: .venv/installed-spark
-	$(BIN)/pytest tests/spark
+	$(BIN)/pytest tests/spark tests/test_reference.py
 
 test-install: .venv/installed-dev $(NEWER_PYTHON)
 	CHEBYCF_NEWER_PYTHON="$(NEWER_PYTHON)" $(BIN)/pytest -m install tests/test_install.py
