@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEWER_PYTHON ?= .venv/python3.13/bin/python
 
-.PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz test-spark lint benchmark benchmark-serving clean
-.PHONY: test-install test-lowest test-rectools test-lenskit
+.PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz test-gpu test-spark
+.PHONY: test-install test-lowest test-rectools test-lenskit lint benchmark clean
 
 demo: .venv/installed
 	$(BIN)/chebycf demo
@@ -23,13 +23,17 @@ test-portable: .venv/installed-dev
 
 test-real-data: .venv/installed-dev
 	@test -d "$(DATA)" || { echo "Name the folder of the data sets: make $@ DATA=FOLDER" >&2; exit 1; }
-	CHEBYCF_DATA="$(DATA)" $(BIN)/pytest -m real_data
+	CHEBYCF_DATA="$(DATA)" $(BIN)/pytest -m "real_data and not gpu"
 
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
 
 test-fuzz: .venv/installed-dev
 	$(BIN)/pytest -m fuzz tests/server tests/test_fuzzing.py
+
+test-gpu: .venv/installed-gpu
+	CHEBYCF_DATA="$(DATA)" $(BIN)/pytest -m gpu
+	TRITON_INTERPRET=1 $(BIN)/pytest -m gpu tests/kernels tests/gpu/test_triton.py
 
 test-spark: .venv/installed-spark
 	$(BIN)/pytest tests/spark tests/test_reference.py
@@ -58,8 +62,8 @@ benchmark: benchmark-race
 benchmark-accuracy benchmark-commands benchmark-race benchmark-rivals benchmark-scale benchmark-search: .venv/installed-dev
 	$(BIN)/python benchmarks/$(@:benchmark-%=%).py $(if $(DATA),--data "$(DATA)")
 
-benchmark-spark: .venv/installed-spark
-	$(BIN)/python benchmarks/spark.py $(if $(DATA),--data "$(DATA)")
+benchmark-gpu benchmark-spark: benchmark-%: .venv/installed-%
+	$(BIN)/python benchmarks/$*.py $(if $(DATA),--data "$(DATA)")
 
 benchmark-adapters: .venv/installed-dev .venv/rectools/installed .venv/lenskit/installed
 	$(BIN)/python benchmarks/adapters.py implicit $(if $(DATA),--data "$(DATA)")
@@ -84,8 +88,9 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/installed
 
-.venv/installed-spark: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable ".[spark]"
+# PIN adds requirements, such as one release of PyTorch.
+.venv/installed-gpu .venv/installed-spark: .venv/installed-%: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable ".[$*]" $(PIN)
 	@touch $@
 
 # Environments whose pins conflict with those above, or with each other's.
