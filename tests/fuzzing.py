@@ -153,7 +153,7 @@ def alter_array(arrays, choices):
 
 
 def use(content, choices):
-    from chebycf.cli import fitting
+    from chebycf.cli import describing
 
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(), redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore", RuntimeWarning)  # Absurd weights may overflow.
@@ -164,8 +164,8 @@ def use(content, choices):
             return
         items, log = model.item_ids[:3], drifting(80, 48, 30, seed=1)
         calls = [
-            lambda: fitting.info(path),
-            lambda: fitting.info(path, as_json=True),
+            lambda: describing.info(path),
+            lambda: describing.info(path, as_json=True),
             lambda: model.recommend(n=25),
             lambda: model.recommend_for(items, allow=model.item_ids[::2]),
             lambda: model.similar_items(items),

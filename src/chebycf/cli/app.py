@@ -5,7 +5,18 @@ from typing import Annotated
 import typer
 
 import chebycf
-from chebycf.cli import compiling, demo, evaluating, fitting, reporting, reproducing, requesting, serving, tuning
+from chebycf.cli import (
+    compiling,
+    demo,
+    describing,
+    evaluating,
+    fitting,
+    reporting,
+    reproducing,
+    requesting,
+    serving,
+    tuning,
+)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -17,7 +28,7 @@ for command in (
     requesting.explain,
     fitting.update,
     compiling.compile,
-    fitting.info,
+    describing.info,
     evaluating.split,
     evaluating.evaluate,
     tuning.tune,

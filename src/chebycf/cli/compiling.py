@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import chebycf
-from chebycf.cli.fitting import ModelOutput, _check_output, _save
 from chebycf.cli.options import Device, ModelFile, Quiet, Threads
+from chebycf.cli.saving import ModelOutput, check_model_output, save_model
 
 
 def compile(
@@ -22,6 +22,6 @@ def compile(
 ) -> None:
     """Give a model an item table, which answers requests far sooner. The output may be MODEL."""
     started = perf_counter()
-    _check_output(output)
+    check_model_output(output)
     compiled = chebycf.load(model, device=device, threads=threads).compile(neighbours, progress=not quiet)
-    _save(compiled, output, started, quiet)
+    save_model(compiled, output, started, quiet)

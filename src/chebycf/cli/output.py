@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +17,7 @@ from chebycf.errors import SettingError
 from chebycf.progress import printable
 
 if TYPE_CHECKING:
+    import pandas as pd
     import pyarrow as pa
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write a .csv, .tsv, .parquet or .jsonl file.")]
@@ -31,6 +33,16 @@ _MOST_ROWS_SHOWN = 1000
 def say(text: str, *, quiet: bool) -> None:
     if not quiet:
         progress.say(text)
+
+
+def say_written(output: Path, started: float, *, quiet: bool) -> None:
+    say(f"Wrote {output} in {perf_counter() - started:.1f} s.", quiet=quiet)
+
+
+def as_table(frame: pd.DataFrame) -> pa.Table:
+    import pyarrow as pa
+
+    return pa.Table.from_pandas(frame, preserve_index=False)
 
 
 def check_destination(output: Path | None, format: str | None, *inputs: Path | None) -> None:

@@ -8,7 +8,7 @@ import typer
 
 import chebycf
 from chebycf.cli.options import Device, ModelFile, Quiet, Threads, one_or_all, reads_events, refuse_to_overwrite
-from chebycf.cli.output import say
+from chebycf.cli.output import say_written
 from chebycf.errors import SettingError
 
 
@@ -51,4 +51,4 @@ def report(
         threads=threads,
         **reading,
     ).save(output)
-    say(f"Wrote {output} in {perf_counter() - started:.1f} s.", quiet=quiet)
+    say_written(output, started, quiet=quiet)

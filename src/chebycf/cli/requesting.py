@@ -8,7 +8,7 @@ import typer
 import chebycf
 from chebycf.cli import cluster
 from chebycf.cli.options import Device, IncludeSeen, ModelFile, Quiet, Threads
-from chebycf.cli.output import Format, Output, check_destination, deliver, say
+from chebycf.cli.output import Format, Output, as_table, check_destination, deliver, say
 from chebycf.errors import SettingError
 
 Length = Annotated[int, typer.Option("-n", help="The length of each list.")]
@@ -63,7 +63,7 @@ def recommend(
         say(f"Wrote {output}.", quiet=quiet)
     elif history:
         _say_unknown(loaded.items, history, "items of the history are unknown and ignored", quiet)
-        deliver([_table(loaded.recommend_for(history, **request))], file, format, quiet=quiet)
+        deliver([as_table(loaded.recommend_for(history, **request))], file, format, quiet=quiet)
     else:
         _say_unknown(loaded.events.users, user or [], "users are unknown and get the most popular items", quiet)
         batches = loaded.recommend_batches(user or None, progress=not quiet, **request)
@@ -101,14 +101,8 @@ def explain(
     """Show what each item of a user's history adds to an item's score."""
     check_destination(output, format, model)
     parts = chebycf.load(model).explain(user, item)
-    deliver([_table(parts)], output, format, quiet=quiet)
+    deliver([as_table(parts)], output, format, quiet=quiet)
     say(f"The contributions add up to {parts['contribution'].sum():.4g}.", quiet=quiet)
-
-
-def _table(frame: Any) -> Any:
-    import pyarrow as pa
-
-    return pa.Table.from_pandas(frame, preserve_index=False)
 
 
 def _lists(model: Any, allow: Path | None, deny: Path | None, encoding: str | None, quiet: bool) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import typer
 
 import chebycf
 from chebycf.cli.options import Device, EventFiles, Quiet, Seed, Threads, one_or_all, reads_events
-from chebycf.cli.output import Output, check_destination, deliver, say
+from chebycf.cli.output import Output, as_table, check_destination, deliver, say
 from chebycf.cli.settings import MethodName, as_options, takes_setting_lists
 
 _TRIALS_SHOWN = 10
@@ -37,8 +37,6 @@ def tune(
     reading: dict[str, Any],
 ) -> None:
     """Try a method's whole grid of settings on held-out events. A setting takes a list: --phi 1,1.5,2."""
-    import pyarrow as pa
-
     check_destination(output, None, *map(Path, filter(None, [*events, validation])))
     trials = chebycf.tune(
         one_or_all(events),
@@ -53,7 +51,7 @@ def tune(
         progress=not quiet,
         **reading,
     )
-    table = pa.Table.from_pandas(trials, preserve_index=False)
+    table = as_table(trials)
     if output is None and sys.stdout.isatty() and len(table) > _TRIALS_SHOWN:
         say(f"These are the best {_TRIALS_SHOWN} of {len(table):,} trials. Write all with -o FILE.", quiet=quiet)
         table = table.slice(0, _TRIALS_SHOWN)
