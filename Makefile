@@ -59,7 +59,7 @@ lint: .venv/installed-dev
 
 benchmark: benchmark-race
 
-benchmark-accuracy benchmark-commands benchmark-race benchmark-rivals benchmark-scale benchmark-search: .venv/installed-dev
+benchmark-accuracy benchmark-race benchmark-rivals benchmark-scale benchmark-search benchmark-width: .venv/installed-dev
 	$(BIN)/python benchmarks/$(@:benchmark-%=%).py $(if $(DATA),--data "$(DATA)")
 
 benchmark-gpu benchmark-spark: benchmark-%: .venv/installed-%

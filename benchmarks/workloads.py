@@ -1,9 +1,10 @@
-"""The graphs and settings that the benchmarks run."""
+"""The graphs, logs and settings that the benchmarks run."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 import chebycf
@@ -44,4 +45,27 @@ WORKLOADS = {
     "gowalla-phi15": published("gowalla", chebycf.preset("chebycf-last-fm")),
     "many-users": generated(100_000, 10_000, 1_500_000, 20, chebycf.ChebyCF()),
     "amazon-size": generated(52_643, 91_599, 3_200_000, 100, chebycf.preset("chebycf-amazon-book")),
+}
+
+
+def generated_log(n_users, n_items, n_events, n_topics):
+    """The pairs of a generated graph, at random times within a year."""
+
+    def log(_):
+        users, items = generated(n_users, n_items, n_events, n_topics, None).matrix(None).nonzero()
+        times = np.random.default_rng(0).integers(1_700_000_000, 1_730_000_000, len(users))
+        return pd.DataFrame({"user_id": users, "item_id": items, "timestamp": times})
+
+    return log
+
+
+def movietweetings(data):
+    names = ["user_id", "item_id", "rating", "timestamp"]
+    return pd.read_csv(data / "movietweetings" / "ratings.dat", sep="::", names=names, engine="python")
+
+
+LOGS = {
+    "tiny": generated_log(300, 200, 3000, 5),
+    "real": movietweetings,
+    "large": generated_log(165_000, 30_000, 1_100_000, 50),
 }
