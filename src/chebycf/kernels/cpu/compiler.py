@@ -8,9 +8,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+CPU_FEATURES: str = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parent.parent / "arrays.py"]
 _FINGERPRINT = zlib.crc32(b"".join(source.read_bytes() for source in _SOURCES))

@@ -7,9 +7,11 @@ an order that no batch size or thread count changes.
 import numpy as np
 
 from chebycf.kernels.arrays import BLOCK, Floats, Indices, Longs
-from chebycf.kernels.cpu.compiler import kernel, leaf_kernel
+from chebycf.kernels.cpu.compiler import CPU_FEATURES, kernel, leaf_kernel
 from chebycf.kernels.cpu.vector import Width, load, multiply_add, prefetch, store, zeros
 
+# Only AVX-512's registers hold four sums of BLOCK lanes. The compiler drops the work of those that are not stored.
+_SUMS_AT_ONCE = 4 if "+avx512f" in CPU_FEATURES else 2
 _ROWS_AHEAD = 12
 _ROWS_IN_L1 = 64
 _ROWS_IN_L2 = 256
@@ -19,11 +21,12 @@ _ROWS_IN_L2 = 256
 def add_product(width: Width, block: Floats, factors: Floats, scale: Floats, rows: Indices, target: Floats) -> None:
     """For the given rows, add `scale * (block @ factors)` to the target. `factors` is BLOCK x width."""
     last = len(rows) - 1
-    for first in range(0, len(rows), 4):
-        for ahead in range(first + _ROWS_AHEAD, min(first + _ROWS_AHEAD + 4, last)):
+    at_once = _SUMS_AT_ONCE if width == BLOCK else 4
+    for first in range(0, len(rows), at_once):
+        for ahead in range(first + _ROWS_AHEAD, min(first + _ROWS_AHEAD + at_once, last)):
             prefetch(block, rows[np.uint64(ahead)], BLOCK)
             prefetch(target, rows[np.uint64(ahead)], width)
-        # Four rows at a time keep the multipliers busy. The last four may repeat a row, which is stored once.
+        # Several rows at a time keep the multipliers busy. The last few may repeat a row, which is stored once.
         a, b = np.uint32(rows[first]), np.uint32(rows[min(first + 1, last)])
         c, d = np.uint32(rows[min(first + 2, last)]), np.uint32(rows[min(first + 3, last)])
         sum_a = sum_b = sum_c = sum_d = zeros(width)
@@ -39,8 +42,9 @@ def add_product(width: Width, block: Floats, factors: Floats, scale: Floats, row
         sum_d = multiply_add(scale[d], sum_d, load(target, d, width))
         store(target, a, sum_a)
         store(target, b, sum_b)
-        store(target, c, sum_c)
-        store(target, d, sum_d)
+        if at_once == 4:
+            store(target, c, sum_c)
+            store(target, d, sum_d)
 
 
 @leaf_kernel
@@ -61,20 +65,22 @@ def add_inner_products(blocks: Floats, panel: Floats, first_row: int, end_row: i
     for number in range(len(blocks)):
         block, total = blocks[number], sums[number]
         for first in range(first_row, end_row, _ROWS_IN_L1):
-            for column in range(0, BLOCK, 4):
-                for ahead in range(2 * column, 2 * column + 8):
+            for column in range(0, BLOCK, _SUMS_AT_ONCE):
+                for ahead in range(2 * column, 2 * (column + _SUMS_AT_ONCE)):
                     prefetch(block, first + _ROWS_IN_L1 + ahead, BLOCK)
                 sum_a = sum_b = sum_c = sum_d = zeros(BLOCK)
                 for row in range(np.uint64(first), np.uint64(min(first + _ROWS_IN_L1, end_row))):
                     lanes = load(panel, row, BLOCK)
                     sum_a = multiply_add(block[row, column], lanes, sum_a)
                     sum_b = multiply_add(block[row, column + 1], lanes, sum_b)
-                    sum_c = multiply_add(block[row, column + 2], lanes, sum_c)
-                    sum_d = multiply_add(block[row, column + 3], lanes, sum_d)
+                    if _SUMS_AT_ONCE == 4:
+                        sum_c = multiply_add(block[row, column + 2], lanes, sum_c)
+                        sum_d = multiply_add(block[row, column + 3], lanes, sum_d)
                 store(total, column, load(total, column, BLOCK) + sum_a)
                 store(total, column + 1, load(total, column + 1, BLOCK) + sum_b)
-                store(total, column + 2, load(total, column + 2, BLOCK) + sum_c)
-                store(total, column + 3, load(total, column + 3, BLOCK) + sum_d)
+                if _SUMS_AT_ONCE == 4:
+                    store(total, column + 2, load(total, column + 2, BLOCK) + sum_c)
+                    store(total, column + 3, load(total, column + 3, BLOCK) + sum_d)
 
 
 @kernel
