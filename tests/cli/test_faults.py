@@ -68,6 +68,17 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Under a limit on size, Python would cache half a module.
 
 
+@pytest.fixture(autouse=True)
+def signals_that_reach_commands():
+    """A suite that runs in the background ignores these, and its commands would rightly do so too."""
+    ignored = [number for number in (signal.SIGINT, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_IGN]
+    for number in ignored:
+        signal.signal(number, lambda *_: None)
+    yield
+    for number in ignored:
+        signal.signal(number, signal.SIG_IGN)
+
+
 def files():
     paths = [*Path("out").rglob("*"), *Path("temporary").iterdir()]
     return {path: path.is_file() and path.read_bytes() for path in paths if path.is_file() or "out" not in path.parts}
@@ -80,7 +91,10 @@ def start(command, program=("-m", "chebycf"), wrapper=(), **options):
 
 def last_words(process):
     with process:
-        remarks = process.communicate(timeout=300)[1]
+        try:
+            remarks = process.communicate(timeout=300)[1]
+        finally:
+            process.kill()
     assert not re.search("Traceback|Exception|Errno", remarks), remarks
     return remarks.rstrip("\n").rpartition("\n")[2]
 
