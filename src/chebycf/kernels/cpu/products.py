@@ -21,7 +21,7 @@ _ROWS_IN_L2 = 256
 def add_product(width: Width, block: Floats, factors: Floats, scale: Floats, rows: Indices, target: Floats) -> None:
     """For the given rows, add `scale * (block @ factors)` to the target. `factors` is BLOCK x width."""
     last = len(rows) - 1
-    at_once = _SUMS_AT_ONCE if width == BLOCK else 4
+    at_once = _SUMS_AT_ONCE if int(width) == BLOCK else 4
     for first in range(0, len(rows), at_once):
         for ahead in range(first + _ROWS_AHEAD, min(first + _ROWS_AHEAD + at_once, last)):
             prefetch(block, rows[np.uint64(ahead)], BLOCK)
