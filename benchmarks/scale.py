@@ -20,9 +20,9 @@ from workloads import WORKLOADS, generated
 
 import chebycf
 from chebycf.kernels.arrays import ItemRows
+from chebycf.progress import no_progress
 from chebycf.spectral.rows import tabulate
 from chebycf.spectral.scorer import GraphScorer
-from chebycf.spectral.table import no_progress
 
 METHOD = chebycf.ChebyCF()
 ROUNDS = 5

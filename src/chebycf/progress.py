@@ -13,6 +13,10 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 Advance = Callable[[int], None]
 
 
+def no_progress(steps: int) -> None:
+    """The `Advance` of a job without a bar."""
+
+
 def say(text: object) -> None:
     """Print a line on standard error. A job goes on if nobody is listening."""
     with suppress(OSError):
@@ -42,7 +46,7 @@ class Reporter:
     def stage(self, description: str, total: int | None = None) -> Iterator[Advance]:
         """Show a bar while the block runs. The function that this yields advances it, from any thread."""
         if not self._show:
-            yield lambda steps: None
+            yield no_progress
             return
         from rich.console import Console
         from rich.progress import Progress

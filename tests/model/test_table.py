@@ -15,11 +15,11 @@ from chebycf.kernels import memory
 from chebycf.kernels.arrays import ItemRows, SparseRows
 from chebycf.kernels.cpu.backend import CpuBackend
 from chebycf.model import container
+from chebycf.progress import no_progress
 from chebycf.spectral import compiler, tabulator
 from chebycf.spectral.costs import Costs
 from chebycf.spectral.rows import gram_scorer, tabulate
 from chebycf.spectral.scorer import GraphScorer
-from chebycf.spectral.table import no_progress
 
 
 @pytest.fixture(scope="module")

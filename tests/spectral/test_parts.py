@@ -8,8 +8,9 @@ from graphs import clustered
 from numpy.polynomial import Chebyshev
 
 import chebycf
-from chebycf.kernels.arrays import Eligibility, SparseRows
+from chebycf.kernels.arrays import Eligibility, Lists, SparseRows
 from chebycf.kernels.cpu.backend import CpuBackend
+from chebycf.spectral.agreement import agreement
 from chebycf.spectral.chebyshev import in_eigenvalues, interpolate, newton_form, shorten
 from chebycf.spectral.filter import Branch, Filter
 from chebycf.spectral.graph import Graph, degree_power
@@ -108,3 +109,14 @@ def test_a_spectrum_that_cannot_fit_in_memory_is_refused(monkeypatch):
     monkeypatch.setattr("chebycf.kernels.memory.free_bytes", lambda: 1e8)
     with pytest.raises(chebycf.NotEnoughMemoryError, match=r"eigenvectors.*Lower eta"):
         chebycf.fit(clustered(4000, 4002), chebycf.ChebyCF(eta=2000))
+
+
+def test_agreement_forgives_ties_and_counts_only_the_places_that_exist():
+    exact = Lists(np.array([[4, 5, 6, 7], [1, -1, -1, -1]]), np.array([[3, 2, 2, 1], [1, *[-np.inf] * 3]]))
+
+    def share(*items, cutoffs=(2,)):
+        return agreement(Lists(np.array(items), np.zeros((2, 2))), exact, cutoffs)
+
+    assert share([4, 6], [1, -1]) == 1
+    assert share([4, 7], [1, -1]) == share([4, 5], [9, -1]) == 2 / 3
+    assert share([5, 4], [1, -1], cutoffs=(1, 2)) == 4 / 5

@@ -5,7 +5,7 @@ import numpy as np
 from chebycf.kernels.arrays import Eligibility, Indices, Lists, Longs, SparseRows
 from chebycf.model.model import Model
 from chebycf.model.ranking import Ranker
-from chebycf.spectral.table import no_progress
+from chebycf.progress import no_progress
 
 
 def best_items(

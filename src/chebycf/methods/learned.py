@@ -109,7 +109,7 @@ class LearnedFilter(Method):
         traits = item_traits(fitting, spectrum, max(self.band_edges), timed=bool(self.trending))
         mixes = np.array(self.inputs)
         pres = np.column_stack([1 - mixes, mixes]) @ input_scales(graph)
-        posts = np.exp(np.array(self.outputs) @ traits) * mean_history(graph) ** (self.damping - 1)
+        posts = np.exp(np.array(self.outputs) @ traits) * graph.mean_user_degree ** (self.damping - 1)
         bands = spectrum.padded(np.array(self.bands) @ [spectrum.among_top(edge) for edge in self.band_edges])
         neighbours = np.array(self.neighbours) @ user_weightings(graph)
         users, items = graph.normalised(self._normalisation)
@@ -133,10 +133,6 @@ def input_scales(graph: Graph) -> Doubles:
 def user_weightings(graph: Graph) -> Doubles:
     normal = graph.normalised()[0].scale ** 2
     return np.array([normal * relative(graph.user_degrees, graph.mean_user_degree) ** power for power in _USER_POWERS])
-
-
-def mean_history(graph: Graph) -> float:
-    return graph.mean_user_degree
 
 
 def mean_shares(graph: Graph) -> Doubles:

@@ -34,8 +34,8 @@ from chebycf.model.intake import merged_reported, read_reported
 from chebycf.model.machine import Machine
 from chebycf.model.ranking import Ranked, Ranker
 from chebycf.model.requests import Id, Ids, ItemList, Restrictions, Subjects, as_sequence, history, known_indices
+from chebycf.model.results import Results, labels
 from chebycf.model.single import Single
-from chebycf.model.tables import Tables, labels
 from chebycf.progress import Reporter
 from chebycf.spectral.filter import Filter
 
@@ -195,7 +195,7 @@ class Model:
         restrictions = Restrictions(self.items, subjects, allow, deny)
         batches = self._batches(histories.take, subjects.indices, restrictions, n, exclude_seen, False, progress)
         ids = labels(subjects)
-        return (self._tables.of_lists(ranked, ("user_id", ids[run]), sources=True) for run, ranked in batches)
+        return (self._results.of_lists(ranked, ("user_id", ids[run]), sources=True) for run, ranked in batches)
 
     def recommend_for(
         self,
@@ -247,7 +247,7 @@ class Model:
         restrictions = Restrictions(vocabulary, Subjects(vocabulary, indices, {}), allow, deny)
         batches = self._batches(_one_item_each, indices, restrictions, n, True, True, progress)
         ids = vocabulary.take(indices)
-        return (self._tables.of_lists(ranked, ("target_item_id", ids[run]), sources=False) for run, ranked in batches)
+        return (self._results.of_lists(ranked, ("target_item_id", ids[run]), sources=False) for run, ranked in batches)
 
     def explain(self, user: Id, item: Id) -> pd.DataFrame:
         """Return what each item in a user's history adds to an item's score, largest first.
@@ -276,7 +276,7 @@ class Model:
             columns = {"contribution": np.append(columns["contribution"], bias), "source": sources}
             items = np.append(items, shared)
         order = np.argsort(-columns["contribution"], kind="stable")
-        return self._tables.short_frame(items[order], {}, {name: c[order] for name, c in columns.items()})
+        return self._results.short_frame(items[order], {}, {name: c[order] for name, c in columns.items()})
 
     def score(self, users: Ids) -> Floats:
         """Return the filter's scores as a float32 array of users x `item_ids`, the users' own items included.
@@ -345,7 +345,7 @@ class Model:
             "pairs": events.matrix.nnz or events.report.n_pairs,
             "components": facts.components,
             "weighted": facts.weighted,
-            "titles": self._tables.n_titles,
+            "titles": self._results.n_titles,
             "events": str(events.report),
             "validation": self.validation,
             "remarks": list(fitted.remarks),
@@ -386,7 +386,7 @@ class Model:
     @cached_property
     def single(self) -> Single:
         """One list at a time, also without pandas: `model.single.for_history(["mug"], n=5).records()`."""
-        return Single(self._fitted.events, self._histories, self._ranker, self._similarity_ranker, self._tables)
+        return Single(self._fitted.events, self._histories, self._ranker, self._similarity_ranker, self._results)
 
     @cached_property
     def _histories(self) -> Histories:
@@ -412,8 +412,8 @@ class Model:
         return len(self._fitted.events.users) or self._fitted.events.report.n_users
 
     @cached_property
-    def _tables(self) -> Tables:
-        return Tables(self.items, self._fitted.catalogue)
+    def _results(self) -> Results:
+        return Results(self.items, self._fitted.catalogue)
 
 
 def load(path: Place, *, device: str = "cpu", threads: int | None = None) -> Model:

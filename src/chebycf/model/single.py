@@ -13,8 +13,8 @@ from chebycf.model.detached import with_users
 from chebycf.model.histories import Histories
 from chebycf.model.ranking import Ranker
 from chebycf.model.requests import Id, Ids, distinct_indices, history, item_list, known_indices, stranger_text
-from chebycf.model.tables import OneList, Tables
-from chebycf.spectral.table import no_progress
+from chebycf.model.results import OneList, Results
+from chebycf.progress import no_progress
 
 
 class Options(TypedDict, total=False):
@@ -31,7 +31,7 @@ class Single(NamedTuple):
     histories: Histories
     ranker: Ranker
     similarity_ranker: Ranker
-    tables: Tables
+    results: Results
 
     def for_user(self, user: Id, **options: Unpack[Options]) -> OneList:
         users = with_users(self.events).users
@@ -64,7 +64,7 @@ class Single(NamedTuple):
         ranked = (self.similarity_ranker if personal_only else self.ranker).rank(
             seen, eligible, n, exclude_seen=exclude_seen, personal_only=personal_only, advance=no_progress
         )
-        return OneList(self.tables, ranked, subject, not personal_only)
+        return OneList(self.results, ranked, subject, not personal_only)
 
     def _row(self, name: str, ids: Ids | None) -> SparseRows:
         if isinstance(ids, Mapping):

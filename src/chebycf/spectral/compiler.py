@@ -4,12 +4,12 @@ from functools import partial
 
 from chebycf.kernels.arrays import ItemRows, SparseRows
 from chebycf.kernels.backend import Backend
-from chebycf.progress import Reporter
+from chebycf.progress import Reporter, no_progress
 from chebycf.spectral.costs import Costs
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.rows import GRAM_WIDTH, gram_scorer, tabulate
 from chebycf.spectral.scorer import GraphScorer
-from chebycf.spectral.table import LEAST_WIDE, ItemTable, no_progress
+from chebycf.spectral.table import LEAST_WIDE, ItemTable
 from chebycf.spectral.tabulator import PILOT_USERS, PILOT_WIDTH, RowSource, Sample, Tabulator, require_room
 
 MOST_WHOLE_ITEMS = 11_585  # 512 MiB of whole rows.

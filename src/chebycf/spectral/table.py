@@ -7,7 +7,7 @@ import numpy as np
 
 from chebycf.kernels.arrays import Eligibility, Floats, ItemRows, Lists, SparseRows, single
 from chebycf.kernels.backend import Backend
-from chebycf.progress import Advance
+from chebycf.progress import Advance, no_progress
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.scorer import GraphScorer
 
@@ -46,10 +46,6 @@ def depth_of(rows: ItemRows) -> int:
     """Return how many of a history's best unseen items take their scores from the rows."""
     least = WIDE_DEPTH if rows.width >= LEAST_WIDE else MEASURED_DEPTH
     return rows.width if rows.is_whole else max(least, rows.width // _ENTRIES_PER_PLACE)
-
-
-def no_progress(steps: int) -> None:
-    """The `Advance` of a job without a bar."""
 
 
 class TableScorer:

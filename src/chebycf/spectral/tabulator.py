@@ -10,11 +10,12 @@ import numpy as np
 from chebycf.kernels.arrays import Eligibility, Indices, ItemRows, Lists, SparseRows, single
 from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import require_memory
-from chebycf.progress import Advance, Reporter
+from chebycf.progress import Advance, Reporter, no_progress
+from chebycf.spectral.agreement import EXACT_LENGTH, agreement
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.rows import narrowed, put_rows, room_for
 from chebycf.spectral.scorer import GraphScorer
-from chebycf.spectral.table import LEAST_WIDE, MEASURED_DEPTH, ItemTable, TableScorer, no_progress
+from chebycf.spectral.table import LEAST_WIDE, MEASURED_DEPTH, ItemTable, TableScorer
 
 # Fills rows of zeros with the largest entries of the filter's response to each of some slots, as `tabulate` does.
 RowSource = Callable[[Indices, ItemRows, Advance], ItemRows]
@@ -25,9 +26,7 @@ PILOT_WIDTH = 4096
 
 # Widths are chosen with room to spare, so that another sample finds the agreement too.
 _PILOT_AGREEMENT = 0.9925
-_REFERENCE_LENGTH = 64
 _ROWS_AT_ONCE = 128
-_TIE = 1e-5
 
 
 class Sample(NamedTuple):
@@ -39,7 +38,7 @@ class Sample(NamedTuple):
     @classmethod
     def scored(cls, backend: Backend, scorer: GraphScorer, histories: SparseRows, n_items: int) -> Self:
         unseen = _unseen(histories, n_items)
-        return cls(histories, scorer.top(backend, histories, unseen, _REFERENCE_LENGTH, no_progress, biased=True))
+        return cls(histories, scorer.top(backend, histories, unseen, EXACT_LENGTH, no_progress, biased=True))
 
     def part(self, run: slice) -> Self:
         return type(self)(self.histories.part(run), Lists(self.lists.items[run], self.lists.scores[run]))
@@ -61,12 +60,13 @@ class Tabulator:
         histories, reference = self._check
         with self._reporter.stage("Checking the item table"):
             request = histories, _unseen(histories, self._n_items), MEASURED_DEPTH, no_progress
-            agreement = _agreement(TableScorer(self._filter, rows).top(self._backend, *request, biased=True), reference)
+            lists = TableScorer(self._filter, rows).top(self._backend, *request, biased=True)
+            kept = agreement(lists, reference, [MEASURED_DEPTH])
         self._reporter.remark(
             f"The item table keeps {'whole rows' if rows.is_whole else f'{rows.width:,} entries an item'}, and "
-            f"{agreement:.2%} of the top-{MEASURED_DEPTH} entries of {histories.n_rows:,} sampled users."
+            f"{kept:.2%} of the top-{MEASURED_DEPTH} entries of {histories.n_rows:,} sampled users."
         )
-        return ItemTable(rows, agreement, histories.n_rows, neighbours)
+        return ItemTable(rows, kept, histories.n_rows, neighbours)
 
     def widened(self, source: RowSource, width: int, exact_source: Callable[[], RowSource] | None) -> ItemTable:
         """Build at this width, and at greater ones while the check falls short. The widest need an exact source."""
@@ -89,7 +89,7 @@ class Tabulator:
         def keeps_lists(wide: ItemRows, width: int) -> bool:
             rows = narrowed(backend, wide, width, self._n_items)
             lists = backend.top_from_rows(rows, bias, signals, unseen, graph.item_indices, MEASURED_DEPTH)
-            if is_enough := _agreement(lists, reference) >= _PILOT_AGREEMENT:
+            if is_enough := agreement(lists, reference, [MEASURED_DEPTH]) >= _PILOT_AGREEMENT:
                 self._head_start = source, slots, rows
             return is_enough
 
@@ -146,12 +146,3 @@ def require_room(n_rows: int, width: int, n_items: int) -> None:
 
 def _unseen(histories: SparseRows, n_items: int) -> Eligibility:
     return Eligibility.anything(n_items, histories.n_rows).without(histories)
-
-
-def _agreement(lists: Lists, reference: Lists) -> float:
-    """Return the share of the reference's top places that the lists fill with its items, or with their equals."""
-    bars = reference.scores[:, MEASURED_DEPTH - 1, None]
-    is_good = (reference.items >= 0) & (reference.scores >= bars - _TIE * np.abs(bars))
-    kept = np.count_nonzero((lists.items[:, :, None] == reference.items[:, None, :]) & is_good[:, None, :])
-    places = np.count_nonzero(reference.items[:, :MEASURED_DEPTH] >= 0)
-    return float(kept / places) if places else 1.0

@@ -6,15 +6,15 @@ import numpy as np
 
 from chebycf.kernels.arrays import Eligibility, Lists, SparseRows
 from chebycf.kernels.backend import Backend
+from chebycf.progress import no_progress
+from chebycf.spectral.agreement import EXACT_LENGTH, agreement
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.scorer import GraphScorer
 
 _FEWEST_EDGES = 5000  # On a smaller graph the hops cost too little to give up any accuracy for.
 _SAMPLED_USERS = 128
 # Averaging over cut-offs around 20 gets a steady estimate from few users.
-_CUTOFFS = np.arange(10, 31)
-_EXACT_LENGTH = 64
-_TIE = 1e-5
+_CUTOFFS = range(10, 31)
 _TIGHTENINGS = 3.0 ** -np.arange(5)
 
 
@@ -42,8 +42,8 @@ def cheapest_filter(
     for candidate in map(build, tolerance * _TIGHTENINGS):
         if candidate.hops not in hops_tried:
             hops_tried.add(candidate.hops)
-            reference = reference or _sample_lists(backend, trial, exact, _EXACT_LENGTH)
-            if _share_changed(_sample_lists(backend, trial, candidate, _CUTOFFS[-1]), reference) <= tolerance:
+            reference = reference or _sample_lists(backend, trial, exact, EXACT_LENGTH)
+            if 1 - agreement(_sample_lists(backend, trial, candidate, _CUTOFFS[-1]), reference, _CUTOFFS) <= tolerance:
                 return candidate
     return exact
 
@@ -51,17 +51,4 @@ def cheapest_filter(
 def _sample_lists(backend: Backend, trial: Trial, graph_filter: Filter, n: int) -> Lists:
     scorer, histories = trial(graph_filter, _SAMPLED_USERS)
     unseen = Eligibility.anything(graph_filter.graph.n_items, histories.n_rows).without(histories)
-    return scorer.top(backend, histories, unseen, n, lambda steps: None, biased=False)
-
-
-def _share_changed(lists: Lists, exact: Lists) -> float:
-    """Return the share of the exact lists' places that are taken by an item which is truly worse, or by none."""
-    matches = lists.items[:, :, None] == exact.items[:, None, :]
-    true_scores = np.where(matches, exact.scores[:, None, :], -np.inf).max(axis=2)
-    changed = total = 0
-    for cutoff in _CUTOFFS:
-        bars, places = exact.scores[:, cutoff - 1, None], exact.items[:, :cutoff] >= 0
-        worse = (true_scores[:, :cutoff] < bars - _TIE * np.abs(bars)) | (lists.items[:, :cutoff] < 0)
-        changed += int(np.sum(worse & places))
-        total += int(places.sum())
-    return changed / max(total, 1)
+    return scorer.top(backend, histories, unseen, n, no_progress, biased=False)

@@ -16,7 +16,7 @@ from chebycf.model.fitted import start_fitting
 from chebycf.model.histories import Histories
 from chebycf.model.machine import Machine
 from chebycf.model.ranking import Ranker, alike_together
-from chebycf.progress import Reporter
+from chebycf.progress import Reporter, no_progress
 from chebycf.spectral.weighting import Weighting
 from chebycf.tuning.holdout import Holdout
 
@@ -56,7 +56,7 @@ class Bench:
         eligible = Eligibility(every_item, nothing, nothing, np.zeros(len(self.users), np.bool_))
         histories = Histories(self._train, graph_filter.weighting).take(self.users)
         ranker = Ranker(graph_filter, self._machine)
-        return ranker.rank(histories, eligible, n, exclude_seen=True, personal_only=False, advance=lambda _: None).items
+        return ranker.rank(histories, eligible, n, exclude_seen=True, personal_only=False, advance=no_progress).items
 
     def hits(self, lists: Indices) -> NDArray[np.bool_]:
         return contains(self.truth, np.arange(len(lists))[:, None], lists)

@@ -125,7 +125,7 @@ class Lessons:
         Responder(fitting, inputs, terms, slots).for_each_panel(lambda: responses.__setitem__)
         traits = learned.item_traits(fitting, spectrum, max(start.band_edges), timed=bool(start.trending))
         targets = (bench.hits(pool) / bench.truth.lengths[:, None]).astype(np.float32)
-        log_totals = np.log(bench.signals(Weighting(half_life)).sums() / learned.mean_history(graph))
+        log_totals = np.log(bench.signals(Weighting(half_life)).sums() / graph.mean_user_degree)
         single_traits: Floats = traits.astype(np.float32)
         for fold, batches in enumerate(self._folds):
             users = np.flatnonzero(bench.folds == fold)

@@ -23,8 +23,8 @@ _SOURCES = pa.array(["filter", "popular"], pa.large_string())
 _SOURCE_OBJECTS = _SOURCES.to_numpy(zero_copy_only=False)
 
 
-class Tables:
-    """Builds the tables of one model. They end in a `title` column where it has a catalogue."""
+class Results:
+    """Builds the results of one model. They end in a `title` column where it has a catalogue."""
 
     def __init__(self, items: Vocabulary, catalogue: Catalogue | None) -> None:
         self.items = items
@@ -57,9 +57,9 @@ class Tables:
 
 
 class OneList(NamedTuple):
-    """The rows that `Tables.of_lists` gives for one list, in forms that are quicker to make than an Arrow table."""
+    """The rows that `Results.of_lists` gives for one list, in forms that are quicker to make than an Arrow table."""
 
-    tables: Tables
+    results: Results
     ranked: Ranked
     subject: tuple[str, str | int] | None
     has_sources: bool
@@ -67,7 +67,7 @@ class OneList(NamedTuple):
     def records(self) -> list[dict[str, Any]]:
         """Return one dictionary a row, of plain Python values."""
         indices, scores, n_filtered = self._listed()
-        rows = zip(self.tables.items.ids.take(indices).tolist(), scores.tolist(), count(1))
+        rows = zip(self.results.items.ids.take(indices).tolist(), scores.tolist(), count(1))
         if self.subject is None:
             records = [{"item_id": item, "score": score, "rank": rank} for item, score, rank in rows]
         else:
@@ -78,7 +78,7 @@ class OneList(NamedTuple):
                 record["source"] = "filter"
             for record in records[n_filtered:]:
                 record["source"] = "popular"
-        if (titles := self.tables.title_objects) is not None:
+        if (titles := self.results.title_objects) is not None:
             for record, title in zip(records, titles.take(indices).tolist(), strict=True):
                 record["title"] = title
         return records
@@ -92,7 +92,7 @@ class OneList(NamedTuple):
         columns: dict[str, NDArray[Any]] = {"score": scores, "rank": np.arange(1, length + 1)}
         if self.has_sources:
             columns["source"] = _SOURCE_OBJECTS.repeat((n_filtered, length - n_filtered))
-        return self.tables.short_frame(indices, subjects, columns)
+        return self.results.short_frame(indices, subjects, columns)
 
     def _listed(self) -> tuple[Indices, Floats, int]:
         items, scores, n_filtered = self.ranked
