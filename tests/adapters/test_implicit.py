@@ -216,3 +216,8 @@ def test_mistakes_raise_our_errors_of_the_kinds_that_implicit_raises(recommender
     with pytest.raises(kind, match=words) as raised:
         call(recommender, matrix)
     assert isinstance(raised.value, chebycf.ChebyCFError)
+
+
+def test_an_argument_of_als_is_named_and_refused():
+    with pytest.raises(chebycf.SettingError, match="does not take factors, alpha"):
+        ImplicitRecommender(factors=64, alpha=2)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Never, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -44,7 +44,13 @@ class ImplicitRecommender(RecommenderBase):
         seed: int = 0,
         device: str = "cpu",
         threads: int | None = None,
+        **leftovers: Never,
     ) -> None:
+        if leftovers:
+            raise SettingError(
+                f"ImplicitRecommender does not take {', '.join(leftovers)}. Drop ALS's arguments, as fit chooses its "
+                "own settings. It takes method, tolerance, table, seed, device and threads."
+            )
         self.method, self.tolerance, self.table = method, tolerance, table
         self.seed, self.device, self.threads = seed, device, threads
         self._model: Model | None = None
