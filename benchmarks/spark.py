@@ -7,6 +7,7 @@ import argparse
 import gc
 import json
 import os
+import re
 import resource
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
+import psutil
 from pyspark.ml.recommendation import ALS
 from pyspark.sql import SparkSession
 from workloads import GOWALLA, generated, published
@@ -28,6 +30,7 @@ import chebycf.spark
 from chebycf.progress import Reporter
 
 N = 20
+ITERATIONS = 10  # ALS's default.
 WORKLOADS = {
     "gowalla": published("gowalla", GOWALLA),
     "ten-million": generated(375_000, 50_000, 11_250_000, 100, chebycf.ChebyCF()),
@@ -43,7 +46,9 @@ def main():
     parser.add_argument("--master", default="local[2]")
     parser.add_argument("--memory", default="4g", help="the driver's Java heap")
     parser.add_argument("--sides", nargs="+", default=["chebycf", "als", "quality"], help="chebycf, als, quality")
+    parser.add_argument("--neighbours", type=int, help="the table's width, in place of the one that fit chooses")
     parser.add_argument("--als-share", type=float, default=1.0, help="list for this share of the users, and scale up")
+    parser.add_argument("--als-iterations", type=int, default=ITERATIONS, help="fit 1 and so many, and extrapolate")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the logs and lists between runs")
     arguments = parser.parse_args()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -86,7 +91,7 @@ def ours(part, folder, arguments):
     stages = time_stages()
     with session(arguments) as spark:
         started, frame = perf_counter(), spark.read.parquet(str(folder / "log"))
-        model = chebycf.spark.fit(frame, WORKLOADS[part].method)
+        model = chebycf.spark.fit(frame, WORKLOADS[part].method, neighbours=arguments.neighbours)
         fitted, at_fit = perf_counter(), traffic(spark)
         listing = perf_counter()
         chebycf.spark.recommend(model, frame, n=N).write.parquet(str(folder / "chebycf"), mode="overwrite")
@@ -98,6 +103,7 @@ def ours(part, folder, arguments):
             "traffic of the fit": at_fit,
             "traffic in all": traffic(spark),
             "driver's Python peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+            "largest local worker's peak MB": worker_peak(),
             "driver's Java heap in use MB": heap_in_use(spark),
         }
 
@@ -106,14 +112,19 @@ def als(part, folder, arguments):
     with session(arguments) as spark:
         started, frame = perf_counter(), spark.read.parquet(str(folder / "log")).selectExpr("*", "1.0 AS rating")
         settings = {"rank": 64, "implicitPrefs": True, "alpha": 20.0, "regParam": 0.1, "seed": 0}
-        model = ALS(userCol="user_id", itemCol="item_id", **settings).fit(frame)
+        estimator, count = ALS(userCol="user_id", itemCol="item_id", **settings), arguments.als_iterations
+        model = estimator.setMaxIter(count if count == ITERATIONS else 1).fit(frame)
+        fit_seconds = perf_counter() - started
+        if count != ITERATIONS:
+            started, model = perf_counter(), estimator.setMaxIter(count).fit(frame)
+            fit_seconds += (perf_counter() - started - fit_seconds) * (ITERATIONS - 1) / (count - 1)
         fitted, share = perf_counter(), arguments.als_share
         if share < 1:
             lists = model.recommendForUserSubset(model.userFactors.sample(share, 0).selectExpr("id AS user_id"), N)
         else:
             lists = model.recommendForAllUsers(N)
         lists.write.parquet(str(folder / "als"), mode="overwrite")
-        seconds = {"fit": fitted - started, "lists": (perf_counter() - fitted) / share}
+        seconds = {"fit": fit_seconds, "lists": (perf_counter() - fitted) / share}
         facts = rounded(seconds | {"total": sum(seconds.values())}) | {"traffic in all": traffic(spark)}
         for name, factors in (("users", model.userFactors), ("items", model.itemFactors)):
             if WORKLOADS[part].folder:
@@ -182,6 +193,13 @@ def traffic(spark):
         "shuffled MB": sums["shuffleWriteBytes"] >> 20,
         "results MB": sums["resultSize"] >> 20,
     }
+
+
+def worker_peak():
+    """On Linux, and where the executors are this process's descendants."""
+    workers = [child for child in psutil.Process().children(recursive=True) if child.name().startswith("python")]
+    states = (Path(f"/proc/{worker.pid}/status").read_text() for worker in workers)
+    return max((int(peak) for state in states for peak in re.findall(r"VmHWM:\s+(\d+)", state)), default=0) // 1024
 
 
 def heap_in_use(spark):

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
+from chebycf.data.ids import Vocabulary
 from chebycf.errors import DataError, SettingError
 from chebycf.kernels.arrays import SparseRows
 from chebycf.kernels.backend import Backend
@@ -59,8 +60,7 @@ class Fitted:
         table: bool | None = None,
     ) -> Self:
         earlier_remarks = len(reporter.remarks)
-        if catalogue is not None and catalogue.titles_for(events.items).null_count == len(events.items):
-            reporter.remark("No item of the log is in the catalogue, so no result will have a title.")
+        check_catalogue(catalogue, events.items, reporter)
         with machine.backend() as backend:
             fitting = start_fitting(events, tolerance, backend, reporter)
             method = method or untuned_method(fitting)
@@ -125,6 +125,11 @@ class Fitted:
         """Return the histories that a table is measured on, weighted and in slots."""
         histories = Histories(self.events, self.filter.weighting).sample(sample_size(self.filter))
         return histories.renumbered(self.filter.graph.item_slots)
+
+
+def check_catalogue(catalogue: Catalogue | None, items: Vocabulary, reporter: Reporter) -> None:
+    if catalogue is not None and catalogue.titles_for(items).null_count == len(items):
+        reporter.remark("No item of the log is in the catalogue, so no result will have a title.")
 
 
 def untuned_method(fitting: Fitting) -> Method:

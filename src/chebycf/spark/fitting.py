@@ -14,9 +14,10 @@ from chebycf.data.events import Events
 from chebycf.data.options import Rules
 from chebycf.errors import DataError, SettingError
 from chebycf.kernels.arrays import ItemRows
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import require_memory
 from chebycf.methods.base import Method
-from chebycf.model.fitted import DEFAULT_TOLERANCE, Fitted
+from chebycf.model.fitted import DEFAULT_TOLERANCE, Fitted, check_catalogue
 from chebycf.model.machine import Machine
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
@@ -101,13 +102,15 @@ def fit(
                 method, evidence = choose_gathered(holdings.kept(log), tolerance, seed, reporter)
             draft = draft_gathered(log, method, tolerance, holdings, reporter)
         else:
-            sharded = ShardedLog.of(read_shards(rows, reading.for_parts(rows), count), holdings, reporter)
+            in_parts = reading.for_parts(rows)
+            sharded = ShardedLog.of(read_shards(rows, in_parts, count), holdings, reporter)
             reading.check_times(sharded.events.report)
             if method is None:
-                sample = read_shards(_some_users(rows, gathered_rows / n_rows, seed), reading.for_parts(rows), 1)
+                sample = read_shards(_some_users(rows, gathered_rows / n_rows, seed), in_parts, 1)
                 method, evidence = choose_gathered(sample, tolerance, seed, reporter)
             draft = sharded.draft(method, tolerance, backend, reporter)
-        fitted = _with_tables(draft, neighbours, machine, reporter)
+        fitted = _with_tables(draft, neighbours, backend, reporter)
+    check_catalogue(catalogue, fitted.events.items, reporter)
     return Model(replace(fitted, catalogue=catalogue, validation=evidence), machine)
 
 
@@ -142,10 +145,9 @@ def _some_users(rows: DataFrame, share: float, seed: int) -> DataFrame:
     return rows.where(lots < share * _SAMPLE_STEPS)
 
 
-def _with_tables(draft: Draft, neighbours: int | None, machine: Machine, reporter: Reporter) -> Fitted:
+def _with_tables(draft: Draft, neighbours: int | None, backend: Backend, reporter: Reporter) -> Fitted:
     fitted, plans = draft
-    with machine.backend() as backend:
-        table = table_of(plans[0], fitted.filter, neighbours, backend, reporter) if plans else None
-        unbiased = replace(fitted.filter, bias=None)
-        similar = table_of(plans[1], unbiased, LEAST_WIDE, backend, Reporter(False)) if plans[1:] else None
+    table = table_of(plans[0], fitted.filter, neighbours, backend, reporter) if plans else None
+    unbiased = replace(fitted.filter, bias=None)
+    similar = table_of(plans[1], unbiased, LEAST_WIDE, backend, Reporter(False)) if plans[1:] else None
     return replace(fitted, table=table, similar=similar)

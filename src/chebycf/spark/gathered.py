@@ -41,10 +41,9 @@ class _Built(NamedTuple):
 
 def choose_gathered(log: "RDD[Events]", tolerance: float, seed: int, reporter: Reporter) -> Choice:
     """Choose a method on a log of one partition, as `fit` does."""
+    choose = partial(_choose, tolerance, seed, executor_cores(log.context))
     with reporter.stage("Choosing the settings on an executor"):
-        [((method, evidence), remarks)] = log.map(
-            partial(_choose, tolerance, seed, executor_cores(log.context))
-        ).collect()
+        [((method, evidence), remarks)] = log.map(choose).collect()
     for remark in remarks:
         reporter.remark(remark)
     return method, evidence

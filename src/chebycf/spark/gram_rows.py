@@ -14,7 +14,7 @@ import numpy as np
 from pyspark import Broadcast
 from pyspark.sql import SparkSession
 
-from chebycf.kernels.arrays import BLOCK, Floats, Indices, ItemRows, Panel, SparseRows, count_blocks, single
+from chebycf.kernels.arrays import BLOCK, Floats, Indices, ItemRows, Longs, Panel, SparseRows, count_blocks, single
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance, Reporter
 from chebycf.spark.graph import ShardedGraph
@@ -61,7 +61,7 @@ class _Histories(NamedTuple):
     """A shard's users of one block's items: the edges from those, the users' own, and each branch's user weights."""
 
     by_item: SparseRows
-    by_user: SparseRows
+    by_user: tuple[Longs, Any, Floats | None]  # With the narrowest columns, as these are most of the shuffle.
     weights: list[Floats]
 
     @classmethod
@@ -69,12 +69,15 @@ class _Histories(NamedTuple):
         by_item = edges.by_item.take(slots)
         users, numbers = np.unique(by_item.columns, return_inverse=True)
         by_item = SparseRows.of(by_item.offsets, numbers, by_item.values)
-        return cls(by_item, edges.by_user.take(users), [single(own[users]) for own in weights])
+        offsets, columns, values = edges.by_user.take(users)
+        columns = columns.astype(ItemRows.column_type(edges.by_item.n_rows), copy=False)
+        return cls(by_item, (offsets, columns, values), [single(own[users]) for own in weights])
 
     def add_rows(self, backend: Backend, lines: Floats) -> None:
         each_item = SparseRows.of(np.arange(self.by_item.n_rows + 1), np.arange(self.by_item.n_rows))
+        by_user = SparseRows.of(*self.by_user)
         for weights, own in zip(self.weights, lines, strict=True):
-            backend.add_two_hops(self.by_item, self.by_user, weights, each_item, own)
+            backend.add_two_hops(self.by_item, by_user, weights, each_item, own)
 
 
 def _rows(
@@ -106,7 +109,7 @@ def _pieces(
         for block, slots in enumerate(blocks):
             histories = _Histories.of(edges, slots, user_weights)
             piece: _Histories | Floats = histories
-            if len(histories.by_user.columns) > len(weights) * len(slots) * n_items:
+            if histories.by_user[1].nbytes > 4 * len(weights) * len(slots) * n_items:
                 piece = lines = np.zeros((len(weights), len(slots), n_items), np.float32)
                 histories.add_rows(backend, lines)
             yield from ((block, shard, part, cell) for part, cell in enumerate(to_cells(piece)))

@@ -5,16 +5,18 @@ Each gives a result that does not depend on which task finishes first, or on how
 
 import gc
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial, reduce
 from io import BytesIO
 from operator import add, itemgetter
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
-from pyspark import RDD, Broadcast, SparkContext, StorageLevel, TaskContext
-from pyspark.sql import DataFrame
+from pyspark import RDD, Broadcast, SparkContext, StorageLevel, TaskContext, inheritable_thread_target
+from pyspark.sql import DataFrame, SparkSession
 
 from chebycf.errors import SettingError
 from chebycf.model.machine import Machine
@@ -22,7 +24,8 @@ from chebycf.model.machine import Machine
 T = TypeVar("T")
 
 _FAN_IN = 8
-_CELL_BYTES = 4 << 20
+_MOST_JOBS = 256
+_CELL_BYTES = 256 << 10  # Larger arrays fragment Java's heap.
 
 
 def context_of(frame: object) -> SparkContext:
@@ -69,23 +72,31 @@ class Holdings(ExitStack):
         return broadcast
 
 
-def one_by_one(values: "RDD[T]") -> Iterator[T]:
-    """Compute all partitions at once, and yield their values in order. The driver holds one partition at a time."""
-    with Holdings(values.context) as holdings:
-        # Counting in Java spares the values a trip through Python.
-        holdings.kept(values)._jrdd.count()
-        yield from values.toLocalIterator(prefetchPartitions=True)
+def take_each(values: "RDD[T]", take: Callable[[T], None]) -> None:
+    """Hand each value to `take` as it is finished, from any thread. With a job a partition, none piles up."""
+    context, count = values.context, values.getNumPartitions()
+
+    def fetch(partition: int) -> None:
+        for value in context.runJob(values, iter, [partition]):
+            take(value)
+
+    with ThreadPoolExecutor(min(count, _MOST_JOBS)) as pool:
+        list(pool.map(inheritable_thread_target(SparkSession(context))(fetch), range(count)))
 
 
-def total(parts: "RDD[NDArray[Any]]") -> NDArray[Any]:
-    """Add up one array a partition, in a fixed tree. The driver gets a few of them, however many there are."""
+def combined(parts: "RDD[T]", combine: Callable[[T, T], T]) -> T:
+    """Combine one value a partition, in a fixed tree. The driver gets a few of them, however many there are."""
     count = parts.getNumPartitions()
     while count > _FAN_IN:
         count = -(-count // _FAN_IN)
         groups = parts.mapPartitionsWithIndex(_numbered).partitionBy(count, _group_of)
-        parts = groups.mapPartitions(_sum_in_order)
-    result: NDArray[Any] = reduce(add, parts.collect())
-    return result
+        parts = groups.mapPartitions(partial(_combined_in_order, combine))
+    last: list[T] = parts.collect()
+    return reduce(combine, last)
+
+
+def total(parts: "RDD[NDArray[Any]]") -> NDArray[Any]:
+    return np.asarray(combined(parts, add))
 
 
 def _numbered(number: int, parts: Iterable[T]) -> list[tuple[int, T]]:
@@ -96,8 +107,8 @@ def _group_of(number: int) -> int:
     return number // _FAN_IN
 
 
-def _sum_in_order(parts: Iterable[tuple[int, Any]]) -> list[Any]:
-    return [reduce(add, map(itemgetter(1), sorted(parts, key=itemgetter(0))))]
+def _combined_in_order(combine: Callable[[T, T], T], parts: Iterable[tuple[int, T]]) -> list[T]:
+    return [reduce(combine, map(itemgetter(1), sorted(parts, key=itemgetter(0))))]
 
 
 def to_cells(value: object) -> Iterator[bytes]:

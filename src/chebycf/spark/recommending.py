@@ -113,7 +113,7 @@ def _without_idle_times(model: Model, options: Mapping[str, Any]) -> Mapping[str
     return options if model.filter.weighting.half_life else {**options, "times": False}
 
 
-def _lists(name: str, lists: DataFrame | ItemList) -> Any:
+def _lists(name: str, lists: Any) -> Any:
     """Return each user's own lists as a frame of `user` and `item`, and any other in plain containers."""
     if isinstance(lists, DataFrame):
         places = list_columns(lists.columns, f"The frame for {name}")

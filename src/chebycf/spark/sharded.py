@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from chebycf.model.intake import remark_on_reading
 from chebycf.progress import Reporter
 from chebycf.spark.gram_rows import gram_source
 from chebycf.spark.graph import ShardedGraph
-from chebycf.spark.jobs import Holdings, one_by_one, total
+from chebycf.spark.jobs import Holdings, combined, total
 from chebycf.spark.scoring import ShardedScorer
 from chebycf.spark.shards import Contents, Survey
 from chebycf.spark.tables import Draft, Plan
@@ -51,16 +51,14 @@ class ShardedLog:
     def of(cls, parts: "RDD[Events]", holdings: Holdings, reporter: Reporter) -> "ShardedLog":
         with reporter.stage("Reading"):
             holdings.kept(parts, StorageLevel.DISK_ONLY)
-            items, report, rules, doubtful = reduce(_both, one_by_one(parts.map(Contents.of)))
+            items, report, rules, doubtful = combined(parts.map(Contents.of), _both)
         remark_on_reading(report, doubtful, reporter)
         if not report.n_pairs:
             raise DataError(f"There are no events to use. {report}")
         with reporter.stage("Building the graph"):
             shared = holdings.shared(items)
             shards = holdings.kept(parts.map(lambda events: over_items(events, shared.value)), StorageLevel.DISK_ONLY)
-            graph = ShardedGraph.of(
-                shards, reduce(Survey.joined, one_by_one(shards.mapPartitionsWithIndex(_survey))), holdings
-            )
+            graph = ShardedGraph.of(shards, combined(shards.mapPartitionsWithIndex(_survey), Survey.joined), holdings)
         return cls(shards, without_users(items, report, rules), graph)
 
     def draft(self, method: Method | None, tolerance: float, backend: Backend, reporter: Reporter) -> Draft:

@@ -9,7 +9,7 @@ from chebycf.kernels.arrays import Indices, ItemRows
 from chebycf.kernels.backend import Backend
 from chebycf.model.fitted import Fitted
 from chebycf.progress import Advance, Reporter
-from chebycf.spark.jobs import one_by_one
+from chebycf.spark.jobs import take_each
 from chebycf.spectral.compiler import is_whole
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.rows import put_rows
@@ -64,7 +64,10 @@ def task_count(room: ItemRows, cores: int) -> int:
 
 def filled(room: ItemRows, parts: "RDD[tuple[Indices, ItemRows]]", advance: Advance) -> ItemRows:
     """Put each part's rows in their places."""
-    for places, rows in one_by_one(parts):
-        put_rows(room, places, rows)
-        advance(len(places))
+
+    def take(part: tuple[Indices, ItemRows]) -> None:
+        put_rows(room, *part)
+        advance(len(part[0]))
+
+    take_each(parts, take)
     return room.frozen()

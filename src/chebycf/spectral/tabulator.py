@@ -119,11 +119,11 @@ class Tabulator:
         _, known, known_rows = head_start
         advance(len(known))
         others = np.delete(slots, known)
-        source(others, ItemRows(*(array[: len(others)] for array in room)), advance)
+        source(others, ItemRows._make(array[: len(others)] for array in room), advance)
         # From the end, so that no row is overwritten before it has moved down to its place.
         for first in reversed(range(0, len(others), _ROWS_AT_ONCE)):
             run = slice(first, min(first + _ROWS_AT_ONCE, len(others)))
-            put_rows(room, others[run], ItemRows(*(array[run].copy() for array in room)))
+            put_rows(room, others[run], ItemRows._make(array[run].copy() for array in room))
         put_rows(room, known, known_rows)
         return room.frozen()
 
