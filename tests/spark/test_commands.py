@@ -36,6 +36,8 @@ def test_parquet_in_and_out(run, tmp_path):
         ("fit log.parquet -o new.chebycf --shards 2", "--shards needs --spark"),
         ("fit log.parquet -o new.chebycf --spark local --no-table", "--no-table does not apply"),
         ("fit log.parquet -o new.chebycf --spark local --format csv", "only Parquet"),
+        ("fit log.csv.gz -o new.chebycf --spark local", "only Parquet"),
+        ("recommend here.chebycf --spark local --events log.csv -o lists", "only Parquet"),
         ("fit absent.parquet -o new.chebycf --spark local", "does not exist"),
         ("fit log.parquet -o new.chebycf --spark nonsense", "Cannot start Spark on 'nonsense'"),
         ("recommend here.chebycf --events log.parquet", "--events needs --spark"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,6 +12,8 @@ from chebycf.errors import SettingError
 if TYPE_CHECKING:
     from chebycf.methods.base import Method
     from chebycf.model.model import Model
+
+_TEXT_FILE = re.compile(r"\.(csv|tsv|txt|dat|jsonl?)(\.\w{2,3})?$", re.IGNORECASE)
 
 Master = Annotated[
     str | None, typer.Option(metavar="MASTER", help="Run on Spark, such as 'local[*]' or yarn. The events are Parquet.")
@@ -29,12 +32,17 @@ def refuse_machine(device: str, threads: int | None, **others: object) -> None:
     refuse("does not apply with --spark", device=None if device == "cpu" else device, threads=threads, **others)
 
 
+def _require_parquet(events: list[str], format: str = "parquet") -> None:
+    """Go by the names, as the files may be where only Spark can open them."""
+    if format != "parquet" or any(_TEXT_FILE.search(name) for name in events):
+        raise SettingError("--spark reads only Parquet. For other formats, use chebycf.spark in Python.")
+
+
 def fit(master: str, events: list[str], method: Method | None, options: dict[str, Any]) -> Model:
     import chebycf.spark
     from chebycf.spark.session import session_on
 
-    if options.pop("format", "parquet") != "parquet":
-        raise SettingError("--spark reads only Parquet. For other formats, use chebycf.spark.fit in Python.")
+    _require_parquet(events, options.pop("format", "parquet"))
     with session_on(master) as session:
         return chebycf.spark.fit(session.read.parquet(*events), method, **options)
 
@@ -43,6 +51,7 @@ def recommend(master: str, model: Model, events: list[str], output: str, request
     import chebycf.spark
     from chebycf.spark.session import session_on
 
+    _require_parquet(events)
     with session_on(master) as session:
         # Spark overwrites by deleting a whole folder first, so an existing one is refused.
         chebycf.spark.recommend(model, session.read.parquet(*events), **request).write.parquet(output, mode="error")

@@ -17,13 +17,12 @@ from chebycf.methods.similarity import single_items, timeless_filter
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import doubtful_ids, remark_on_reading
 from chebycf.model.machine import Machine
-from chebycf.progress import Advance, Reporter
+from chebycf.progress import Advance, Reporter, no_progress
 from chebycf.spark.jobs import Holdings, executor_cores, task_machine
 from chebycf.spark.tables import Draft, Plan, filled, task_count
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.rows import room_for, tabulate
 from chebycf.spectral.scorer import GraphScorer
-from chebycf.spectral.table import no_progress
 from chebycf.spectral.tabulator import RowSource, Sample
 from chebycf.tuning.fit import choose_reported
 

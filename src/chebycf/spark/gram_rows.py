@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 
 from chebycf.kernels.arrays import BLOCK, Floats, Indices, ItemRows, Longs, Panel, SparseRows, count_blocks, single
 from chebycf.kernels.backend import Backend
-from chebycf.progress import Advance, Reporter
+from chebycf.progress import Advance, Reporter, no_progress
 from chebycf.spark.graph import ShardedGraph
 from chebycf.spark.jobs import Holdings, from_cells, task_machine, to_cells
 from chebycf.spark.shards import Edges, Weights
@@ -24,7 +24,6 @@ from chebycf.spark.tables import filled, task_count
 from chebycf.spectral.filter import Branch
 from chebycf.spectral.graph import Graph
 from chebycf.spectral.rows import ExpandedBranch, Expansion, expand, expanded_scorer, room_for, tabulate
-from chebycf.spectral.table import no_progress
 from chebycf.spectral.tabulator import RowSource, require_room
 
 _BYTES_PER_BLOCK = 128 << 20

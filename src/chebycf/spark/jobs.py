@@ -30,8 +30,9 @@ _CELL_BYTES = 256 << 10  # Larger arrays fragment Java's heap.
 
 def context_of(frame: object) -> SparkContext:
     if not isinstance(frame, DataFrame):
+        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}".removeprefix("builtins.")
         raise SettingError(
-            f"chebycf.spark takes a Spark DataFrame, not a {type(frame).__name__}. Read the log with "
+            f"chebycf.spark takes a Spark DataFrame, not a {kind}. Read the log with "
             "spark.read, or use chebycf.fit and Model.recommend on one machine."
         )
     if frame.isStreaming or "connect" in type(frame).__module__:
