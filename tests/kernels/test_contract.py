@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from chebycf.kernels.arrays import BLOCK, Eligibility, ItemRows, LowRank, SparseRows, frozen, single, tail_lengths
+from chebycf.kernels.arrays import BLOCK, Eligibility, ItemRows, LowRank, SparseRows, as_floats, frozen, tail_lengths
 from chebycf.model.machine import Machine
 
 either_width = pytest.mark.parametrize("lanes", [1, BLOCK])
@@ -75,7 +75,7 @@ def test_a_hop_is_a_scaled_sparse_product(backend, lanes, weighted):
     rng, n_rows = np.random.default_rng(0), 12 if INTERPRETED else 700
     edges, matrix = sparse(rng, (n_rows, 900), weighted)
     source, before = rng.random((900, lanes), np.float32), rng.random((n_rows, lanes), np.float32)
-    scale, finish = single(rng.random(n_rows)), single(rng.random(n_rows))
+    scale, finish = as_floats(rng.random(n_rows)), as_floats(rng.random(n_rows))
     product, target = scale[:, None] * (matrix @ source), backend.put(before.copy())
     backend.hop(edges, backend.put(source), target, scale, gain=3, keep=0.5, finish=finish)
     assert_allclose(backend.fetch(target), finish[:, None] * (3 * product + 0.5 * before), rtol=3e-6)
@@ -87,7 +87,7 @@ def test_a_hop_is_a_scaled_sparse_product(backend, lanes, weighted):
 def test_a_hub_keeps_its_digits(backend):
     degree = 10**5 if INTERPRETED else 10**6
     edges, target = SparseRows.of(np.array([0, degree]), np.zeros(degree)), backend.empty(1, 1)
-    backend.hop(edges, backend.put(np.full((1, 1), 0.1, np.float32)), target, single(np.ones(1)))
+    backend.hop(edges, backend.put(np.full((1, 1), 0.1, np.float32)), target, as_floats(np.ones(1)))
     assert backend.fetch(target).item() == pytest.approx(degree / 10, rel=1e-4)
 
 
@@ -96,7 +96,7 @@ def test_every_signal_gets_a_lane_that_hops_right(backend, weighted):
     """The panels are as wide as the back end likes, and the last is not full."""
     rng, count = np.random.default_rng(1), 70 if INTERPRETED else 2100
     (by_item, matrix), (signals, dense) = sparse(rng, (9, 600), weighted), sparse(rng, (count, 9), weighted, 0.5)
-    items, users, scores = single(rng.random(9)), single(rng.random(600)), np.full((count, 9), np.nan)
+    items, users, scores = as_floats(rng.random(9)), as_floats(rng.random(600)), np.full((count, 9), np.nan)
 
     def start(backend, lanes):
         across, back = backend.empty(600, lanes), backend.empty(9, lanes)
@@ -120,11 +120,11 @@ def test_every_signal_gets_a_lane_that_hops_right(backend, weighted):
 def test_a_low_rank_term_is_projected_and_multiplied_out(backend, lanes, weighted, blocks):
     rng = np.random.default_rng(2)
     signals, dense = sparse(rng, (min(lanes, 5), 70), weighted)
-    basis, weights = single(rng.standard_normal((blocks, 70, BLOCK))), single(rng.random((blocks, BLOCK)))
-    scale, rows = single(rng.random(70)), np.arange(3, 70, 2, dtype=np.int32)
+    basis, weights = as_floats(rng.standard_normal((blocks, 70, BLOCK))), as_floats(rng.random((blocks, BLOCK)))
+    scale, rows = as_floats(rng.random(70)), np.arange(3, 70, 2, dtype=np.int32)
     expected = np.ones((70, lanes))
     expected[:, : len(dense)] += np.einsum("i,bik,bk,bjk,lj->il", scale, basis, weights, basis, dense * scale)
-    term = LowRank(basis, backend.project(signals, scale, basis, weights, lanes), scale, single(np.empty((0, 0))))
+    term = LowRank(basis, backend.project(signals, scale, basis, weights, lanes), scale, as_floats(np.empty((0, 0))))
     whole, part = (backend.put(np.ones((70, lanes), np.float32)) for _ in range(2))
     backend.add_low_rank(term, whole)
     backend.add_low_rank(term, part, rows)
@@ -137,7 +137,7 @@ def test_a_hop_reads_and_writes_one_of_several_blocks(backend):
     rng = np.random.default_rng(3)
     (edges, matrix), before = sparse(rng, (20, 20), False), rng.random((3, 20, BLOCK), np.float32)
     blocks = backend.put(before.copy())
-    backend.hop(edges, blocks[2], blocks[1], single(np.ones(20)))
+    backend.hop(edges, blocks[2], blocks[1], as_floats(np.ones(20)))
     assert_allclose(backend.fetch(blocks), [before[0], matrix @ before[2], before[2]], rtol=1e-6)
 
 
@@ -172,10 +172,10 @@ def test_selection_equals_sorting_every_score(backend, seed, lanes, rows, blocks
     # Small whole numbers make every sum exact, and give many ties and zeros.
     rng = np.random.default_rng(seed)
     panel = (rng.integers(-9, 10, (rows, lanes)) + offset).astype(np.float32)
-    basis = single(rng.integers(-2, 3, (blocks, rows, BLOCK)) * (rng.random((blocks, rows, BLOCK)) < 0.05))
+    basis = as_floats(rng.integers(-2, 3, (blocks, rows, BLOCK)) * (rng.random((blocks, rows, BLOCK)) < 0.05))
     loadings = rng.integers(-1, 2, (blocks, BLOCK, lanes)).astype(np.float32)
-    scale, indices = single(rng.integers(1, 3, rows)), frozen(rng.permutation(rows), np.int32)
-    term = LowRank(basis, backend.put(loadings), scale, single(tail_lengths((basis**2).sum(axis=2)) * scale))
+    scale, indices = as_floats(rng.integers(1, 3, rows)), frozen(rng.permutation(rows), np.int32)
+    term = LowRank(basis, backend.put(loadings), scale, as_floats(tail_lengths((basis**2).sum(axis=2)) * scale))
     scores = panel + scale[:, None] * np.einsum("bik,bkl->il", basis, loadings)
     eligible, is_open = some_eligibility(rng, rng.integers(1, lanes + 1), rows)
     lists = backend.select(backend.put(panel), term, eligible, indices, frozen(indices.argsort(), np.int32), n)
@@ -205,7 +205,7 @@ def test_a_table_s_lists_are_the_best_of_its_summed_rows(backend, seed, shape, n
     rng, (n_items, width) = np.random.default_rng(seed), shape
     lines = largest(rng.integers(-9, 10, (12, n_items)), width)
     signals, dense = sparse(rng, (rng.integers(1, 8), 12), weighted)
-    bias, indices = single(rng.integers(-2, 3, n_items)), frozen(rng.permutation(n_items), np.int32)
+    bias, indices = as_floats(rng.integers(-2, 3, n_items)), frozen(rng.permutation(n_items), np.int32)
     eligible, is_open = some_eligibility(rng, len(dense), n_items)
     lists = backend.top_from_rows(table_of(lines, width), bias if biased else None, signals, eligible, indices, n)
     assert_best(lists, dense @ lines + bias * biased, is_open, indices, n)
@@ -224,7 +224,7 @@ def test_columns_beyond_15_and_16_bits_are_found(backend, n_items):
 def test_two_hops_give_rows_of_the_gram_matrix(backend, weighted):
     rng = np.random.default_rng(5)
     (by_user, matrix), (signals, dense) = sparse(rng, (14, 20), weighted), sparse(rng, (4, 20), True, 0.3)
-    weights, lines = single(rng.random(14)), backend.put(np.ones((6, 20), np.float32))
+    weights, lines = as_floats(rng.random(14)), backend.put(np.ones((6, 20), np.float32))
     backend.add_two_hops(rows_of(matrix.T, weighted), by_user, weights, signals, lines)
     assert_allclose(backend.fetch(lines), 1 + np.pad(dense @ matrix.T * weights @ matrix, [(0, 2), (0, 0)]), rtol=1e-6)
 
@@ -236,5 +236,5 @@ def test_powers_of_a_table_are_cut_between_products(backend, coefficients):
     horner, lines = coefficients[-1] * table, backend.zeros(4, 16)
     for coefficient in coefficients[-2::-1]:
         horner = largest(horner @ table + coefficient * table, 5)
-    backend.add_powers(table_of(table, 5), single(coefficients), signals, lines)
+    backend.add_powers(table_of(table, 5), as_floats(coefficients), signals, lines)
     assert_array_equal(backend.fetch(lines)[:3], dense @ horner @ table)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,8 +12,6 @@ from chebycf.errors import SettingError
 if TYPE_CHECKING:
     from chebycf.methods.base import Method
     from chebycf.model.model import Model
-
-_TEXT_FILE = re.compile(r"\.(csv|tsv|txt|dat|jsonl?)(\.\w{2,3})?$", re.IGNORECASE)
 
 Master = Annotated[
     str | None, typer.Option(metavar="MASTER", help="Run on Spark, such as 'local[*]' or yarn. The events are Parquet.")
@@ -34,7 +32,9 @@ def refuse_machine(device: str, threads: int | None, **others: object) -> None:
 
 def _require_parquet(events: list[str], format: str = "parquet") -> None:
     """Go by the names, as the files may be where only Spark can open them."""
-    if format != "parquet" or any(_TEXT_FILE.search(name) for name in events):
+    from chebycf.data.files import is_named_as_text
+
+    if format != "parquet" or any(is_named_as_text(Path(name)) for name in events):
         raise SettingError("--spark reads only Parquet. For other formats, use chebycf.spark in Python.")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chebycf.data.events import Report
+from chebycf.data.events import ReadReport
 from chebycf.data.files import text_blocks
 from chebycf.data.ids import Vocabulary, typed_ids
 from chebycf.data.options import Rules
@@ -35,5 +35,5 @@ def read_adjacency(files: list[Path], notes: tuple[str, ...], encoding: str | No
             items.append(coded.dictionary)
             n_rows += len(coded)
     all_users, all_items = (Vocabulary.encode(typed_ids(pa.concat_arrays(ids))) for ids in (users, items))
-    report = Report(n_rows, notes=(*notes, "read as adjacency lists, one row an item"))
+    report = ReadReport(n_rows, notes=(*notes, "read as adjacency lists, one row an item"))
     return store.finish(all_users, all_items, report, Rules())

@@ -22,7 +22,7 @@ _REASONS_SHOWN = 6
 
 
 @dataclass(frozen=True)
-class Report:
+class ReadReport:
     """What reading made of a log. `str()` gives it as one line.
 
     Attributes
@@ -84,7 +84,7 @@ class Events:
     times : numpy.ndarray of shape (n_pairs,) or None
         The latest time of each pair in the order of ``matrix.data``, as seconds since 1970 in UTC, NaN
         where it is unknown. None where the log has no times.
-    report : Report
+    report : ReadReport
         The columns chosen and the rows kept and dropped.
     rules : Rules
         The options by which `read_events_like` reads a later log.
@@ -94,7 +94,7 @@ class Events:
     items: Vocabulary
     matrix: csr_array[np.float32]
     times: Floats | None
-    report: Report
+    report: ReadReport
     rules: Rules
     # A later log nets against the unrounded sums, and against returns that still wait for their purchase.
     _amounts: Floats | None
@@ -103,7 +103,7 @@ class Events:
 
     @classmethod
     def from_pairs(
-        cls, users: Vocabulary, items: Vocabulary, rows: Pairs, report: Report, rules: Rules, threads: int = 1
+        cls, users: Vocabulary, items: Vocabulary, rows: Pairs, report: ReadReport, rules: Rules, threads: int = 1
     ) -> Events:
         """Gather rows, in any order and with repeats, whose numbers are indices of `users` and `items`."""
         pairs = rows.distinct(threads)
@@ -207,7 +207,7 @@ class Events:
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, Any]) -> Events:
         """Undo `to_arrays` and `metadata`, sharing their memory. What does not fit raises `ValueError`."""
         try:
-            report = Report(**{**metadata["report"], "notes": tuple(metadata["report"]["notes"])})
+            report = ReadReport(**{**metadata["report"], "notes": tuple(metadata["report"]["notes"])})
             str(report)  # It is only ever shown or added to, and this tries both.
             rules = Rules(**metadata["rules"])
             check_options(vars(rules))

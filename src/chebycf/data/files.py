@@ -52,6 +52,10 @@ def scratch_file(scratch: Path, name: str) -> Path:
         return Path(tempfile.mkdtemp(dir=scratch)) / name
 
 
+def is_named_as_text(file: Path) -> bool:
+    return _suffix(file) in _TEXT + _JSON
+
+
 def format_of(file: Path) -> str:
     """Tell Parquet, JSON Lines and other text apart by the file's name."""
     suffix = _suffix(file)

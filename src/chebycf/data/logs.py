@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from chebycf.data.coder import IdCoder
-from chebycf.data.events import Report
+from chebycf.data.events import ReadReport
 from chebycf.data.ids import Vocabulary, is_blank, typed_ids
 from chebycf.data.options import Rules
 from chebycf.data.pairs import Pairs, to_amounts
@@ -54,7 +54,7 @@ def read_log(table: Table, asked: Rules, earlier: Rules, *, keep_repeats: bool, 
     columns = {role: table.names[position] for role, position in plan.positions.items()}
     ids = [typed_ids(coder.values) if role in plan.untyped_ids else coder.values for role, coder in coders.items()]
     all_users, all_items = map(Vocabulary.encode, ids)
-    return store.finish(all_users, all_items, Report(n_rows, columns, dict(dropped), tuple(plan.notes)), plan.rules)
+    return store.finish(all_users, all_items, ReadReport(n_rows, columns, dict(dropped), tuple(plan.notes)), plan.rules)
 
 
 def _kept_rows(batch: pa.RecordBatch, dropped: Counter[str]) -> NDArray[np.bool_] | None:

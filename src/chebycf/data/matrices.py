@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from chebycf.data.events import Report, counted
+from chebycf.data.events import ReadReport, counted
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import Rules
 from chebycf.data.pairs import Pairs, to_amounts
@@ -40,6 +40,6 @@ def read_matrix(matrix: Any) -> Log:
     if np.all(rows.amounts == to_amounts(np.ones(1))):
         rows = Pairs(rows.users, rows.items)
     n_zeros = int(np.sum(entries.data == 0))
-    report = Report(len(entries.data), dropped={"with a stored zero": n_zeros} if n_zeros else {})
+    report = ReadReport(len(entries.data), dropped={"with a stored zero": n_zeros} if n_zeros else {})
     users, items = (Vocabulary(np.arange(size)) for size in matrix.shape)
     return Log(users, items, rows, report, Rules())

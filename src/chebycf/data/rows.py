@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chebycf.data.events import Report
+from chebycf.data.events import ReadReport
 from chebycf.data.ids import Indices, Vocabulary
 from chebycf.data.options import Rules
 from chebycf.data.pairs import TOO_MANY_ROWS, Pairs, blocks_of
@@ -22,7 +22,7 @@ class Log(NamedTuple):
     users: Vocabulary
     items: Vocabulary
     rows: Pairs
-    report: Report
+    report: ReadReport
     rules: Rules
 
 
@@ -51,7 +51,7 @@ class RowStore:
         require_memory(self._room[: self._count].nbytes, f"Sorting the first {self._count:,} rows", TOO_MANY_ROWS)
 
     def finish(
-        self, users: tuple[Vocabulary, Indices], items: tuple[Vocabulary, Indices], report: Report, rules: Rules
+        self, users: tuple[Vocabulary, Indices], items: tuple[Vocabulary, Indices], report: ReadReport, rules: Rules
     ) -> Log:
         """Return everything added, given each vocabulary and the index in it of each code."""
         rows = self._room[: self._count]

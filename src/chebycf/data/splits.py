@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.checks import whole_number
-from chebycf.data.events import Events, Report, counted
+from chebycf.data.events import Events, ReadReport, counted
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import ReadOptions, Rules, is_finite, option, thread_count
 from chebycf.data.pairs import Codes, Floats, Pairs
@@ -35,7 +35,7 @@ class Split:
     train, test : Events
     report : str
         One line on how the log was cut and what was left out.
-    source_report : Report
+    source_report : ReadReport
         What reading made of the whole log.
     cutoff : float or None
         For a split by time, the first moment of the test part, as seconds since 1970 in UTC.
@@ -46,7 +46,7 @@ class Split:
     train: Events
     test: Events
     report: str
-    source_report: Report
+    source_report: ReadReport
     cutoff: float | None = None
     n_repeated: int = 0
 
@@ -147,7 +147,7 @@ def _seconds(cutoff: Cutoff) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
 
 
-def _by_time(log: Log, report: Report, cutoff: float | None, fraction: float, keep_repeats: bool) -> Split:
+def _by_time(log: Log, report: ReadReport, cutoff: float | None, fraction: float, keep_repeats: bool) -> Split:
     assert log.rows.times is not None
     times = log.rows.times
     dated = times[~np.isnan(times)]
@@ -196,7 +196,7 @@ def held_by_user(events: Events, by: str, n: int | None, fraction: float, seed: 
 def _by_user(events: Events, by: str, n: int | None, fraction: float, seed: int) -> Split:
     pairs, is_held = events.pairs(), held_by_user(events, by, n, fraction, seed)
     train, test = (
-        Events.from_pairs(events.users, events.items, rows, Report(len(rows)), events.rules)
+        Events.from_pairs(events.users, events.items, rows, ReadReport(len(rows)), events.rules)
         for rows in (pairs[~is_held], pairs[is_held])
     )
     size = f"{fraction * 100:g}%" if n is None else f"{n:,}"
@@ -204,7 +204,7 @@ def _by_user(events: Events, by: str, n: int | None, fraction: float, seed: int)
     return _checked(train, test, [note], events.report, "Each user keeps a pair to train on, and has few more.")
 
 
-def _checked(train: Events, test: Events, notes: list[str], source_report: Report, hint: str) -> Split:
+def _checked(train: Events, test: Events, notes: list[str], source_report: ReadReport, hint: str) -> Split:
     sizes = f"{counted(train.matrix.nnz, 'train pair')} and {counted(test.matrix.nnz, 'test pair')}"
     report = "; ".join([f"{notes[0]}: {sizes}", *notes[1:]]) + "."
     if not (train.matrix.nnz and test.matrix.nnz):
@@ -214,7 +214,9 @@ def _checked(train: Events, test: Events, notes: list[str], source_report: Repor
 
 def _part(log: Log, rows: Pairs) -> Events:
     (users, user_indices), (items, item_indices) = _used(log.users, rows.users), _used(log.items, rows.items)
-    return Events.from_pairs(users, items, rows.renumbered(user_indices, item_indices), Report(len(rows)), log.rules)
+    return Events.from_pairs(
+        users, items, rows.renumbered(user_indices, item_indices), ReadReport(len(rows)), log.rules
+    )
 
 
 def _used(vocabulary: Vocabulary, indices: Codes) -> tuple[Vocabulary, Codes]:

@@ -34,7 +34,8 @@ def frozen(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     return view
 
 
-def single(array: ArrayLike) -> Floats:
+def as_floats(array: ArrayLike) -> Floats:
+    """Return an array frozen as float32, as the kernels take it."""
     return frozen(array, np.float32)
 
 

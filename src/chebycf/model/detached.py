@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from chebycf.data.events import Events, Report
+from chebycf.data.events import Events, ReadReport
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import Rules
 from chebycf.data.pairs import Pairs
@@ -38,7 +38,7 @@ def without_graph(graph_filter: Filter) -> Filter:
     return replace(graph_filter, graph=Graph.of_items(graph.item_indices), branches=(), fallback=fallback)
 
 
-def without_users(items: Vocabulary, report: Report, rules: Rules) -> Events:
+def without_users(items: Vocabulary, report: ReadReport, rules: Rules) -> Events:
     """Return what stays of a log: its items, how it was read, and the report on all of it."""
     nobody = np.empty(0, np.int32)
     return replace(Events.from_pairs(Vocabulary(nobody), items, Pairs(nobody, nobody), report, rules), report=report)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chebycf.data.events import Events, Report, counted
+from chebycf.data.events import Events, ReadReport, counted
 from chebycf.errors import DataError
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
@@ -33,7 +33,7 @@ def doubtful_ids(events: Events) -> Counter[tuple[str, str]]:
     return pairs
 
 
-def remark_on_reading(report: Report, doubtful: Counter[tuple[str, str]], reporter: Reporter) -> None:
+def remark_on_reading(report: ReadReport, doubtful: Counter[tuple[str, str]], reporter: Reporter) -> None:
     reporter.remark(str(report))
     for (kind, word), pairs in doubtful.items():
         reporter.remark(f"{word} counts as one {kind}, with {counted(pairs, 'pair')}. If it means none, blank it out.")

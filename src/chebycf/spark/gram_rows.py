@@ -14,7 +14,7 @@ import numpy as np
 from pyspark import Broadcast
 from pyspark.sql import SparkSession
 
-from chebycf.kernels.arrays import BLOCK, Floats, Indices, ItemRows, Longs, Panel, SparseRows, count_blocks, single
+from chebycf.kernels.arrays import BLOCK, Floats, Indices, ItemRows, Longs, Panel, SparseRows, as_floats, count_blocks
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance, Reporter, no_progress
 from chebycf.spark.graph import ShardedGraph
@@ -70,7 +70,7 @@ class _Histories(NamedTuple):
         by_item = SparseRows.of(by_item.offsets, numbers, by_item.values)
         offsets, columns, values = edges.by_user.take(users)
         columns = columns.astype(ItemRows.column_type(edges.by_item.n_rows), copy=False)
-        return cls(by_item, (offsets, columns, values), [single(own[users]) for own in weights])
+        return cls(by_item, (offsets, columns, values), [as_floats(own[users]) for own in weights])
 
     def add_rows(self, backend: Backend, lines: Floats) -> None:
         each_item = SparseRows.of(np.arange(self.by_item.n_rows + 1), np.arange(self.by_item.n_rows))
@@ -103,7 +103,7 @@ def _rows(
 def _pieces(
     shard: int, edges: Edges, weights: list[Weights], blocks: list[Indices]
 ) -> Iterator[tuple[int, int, int, bytes]]:
-    user_weights, n_items = [single(edges.user_weights(own)) for own in weights], edges.by_item.n_rows
+    user_weights, n_items = [as_floats(edges.user_weights(own)) for own in weights], edges.by_item.n_rows
     with task_machine().backend() as backend:
         for block, slots in enumerate(blocks):
             histories = _Histories.of(edges, slots, user_weights)

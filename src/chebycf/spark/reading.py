@@ -13,7 +13,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import StringType
 
 from chebycf.data.columns import named_columns, only_column, usual_columns
-from chebycf.data.events import Events, Report
+from chebycf.data.events import Events, ReadReport
 from chebycf.data.options import FileOptions, ReadOptions, Rules, check_options, option
 from chebycf.data.reading import read_rows
 from chebycf.errors import DataError, SettingError
@@ -75,7 +75,7 @@ class Reading:
         timing["times"] = None if "time" in self.names else False
         return replace(self, asked=others, earlier=replace(self.earlier, **timing))
 
-    def check_times(self, report: Report) -> None:
+    def check_times(self, report: ReadReport) -> None:
         """Given the report on all partitions, refuse a time column that was asked for and held none."""
         if "time" in self.names and "time" not in report.columns and not self.asked.keys().isdisjoint(_TIME_OPTIONS):
             raise DataError(f"Column {self.names['time']!r} holds no times. Cast it to a timestamp.")

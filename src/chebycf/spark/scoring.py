@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chebycf.kernels.arrays import BLOCK, Floats, LowRank, Panel, SparseRows, count_blocks, single
+from chebycf.kernels.arrays import BLOCK, Floats, LowRank, Panel, SparseRows, as_floats, count_blocks
 from chebycf.kernels.backend import Backend
 from chebycf.spectral.chebyshev import power_series
 from chebycf.spectral.filter import Filter
@@ -38,7 +38,7 @@ class ShardedScorer(GraphScorer):
         scores = np.zeros(signals.shape[1:], np.float32)
         for branch in self._with_polynomials:
             gram = graph.item_gram(backend, branch.user_weights, branch.item_scale)
-            scores += single(branch.post)[:, None] * gram.filtered(branch.polynomial, signals, branch.pre)[0]
+            scores += as_floats(branch.post)[:, None] * gram.filtered(branch.polynomial, signals, branch.pre)[0]
         return scores
 
 

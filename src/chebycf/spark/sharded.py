@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pyspark import RDD, StorageLevel
 
-from chebycf.data.events import Events, Report
+from chebycf.data.events import Events, ReadReport
 from chebycf.data.options import option
 from chebycf.errors import DataError
 from chebycf.kernels.arrays import Doubles, SparseRows
@@ -127,7 +127,7 @@ def _both(some: Contents, others: Contents) -> Contents:
         name: sum(getattr(own, name) for own in reports) for name in ("n_rows", "n_users", "n_pairs", "n_cancelled")
     }
     dropped = dict(Counter(some.report.dropped) + Counter(others.report.dropped))
-    report: Report = replace(fuller.report, dropped=dropped, n_items=len(items), **counts)
+    report: ReadReport = replace(fuller.report, dropped=dropped, n_items=len(items), **counts)
     return Contents(items, report, fuller.rules, some.doubtful + others.doubtful)
 
 

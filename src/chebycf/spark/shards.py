@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from chebycf.data.events import Events, Report
+from chebycf.data.events import Events, ReadReport
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import Rules
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Indices, Longs, SparseRows, single
+from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Indices, Longs, SparseRows, as_floats
 from chebycf.model.intake import doubtful_ids
 from chebycf.model.ranking import alike_together
 from chebycf.spark.jobs import task_machine
@@ -20,7 +20,7 @@ class Contents(NamedTuple):
     """What reading made of a shard."""
 
     items: Vocabulary
-    report: Report
+    report: ReadReport
     rules: Rules
     doubtful: Counter[tuple[str, str]]
 
@@ -111,7 +111,7 @@ class Edges(NamedTuple):
     def product(self, weights: Weights, slots: slice, lanes: Floats) -> Floats:
         """Take some slots' signals, of a multiple of BLOCK lanes, to the shard's users and back."""
         n_items, result = self.by_item.n_rows, np.empty_like(lanes)
-        user_weights, ones = single(self.user_weights(weights)), single(np.ones(n_items))
+        user_weights, ones = as_floats(self.user_weights(weights)), as_floats(np.ones(n_items))
         with task_machine().backend() as backend:
             items, users = backend.zeros(n_items, BLOCK), backend.empty(self.by_user.n_rows, BLOCK)
             for first in range(0, lanes.shape[1], BLOCK):

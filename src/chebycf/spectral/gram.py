@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.polynomial import Chebyshev
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Panel, SparseRows, single
+from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Panel, SparseRows, as_floats
 from chebycf.kernels.backend import Backend
 from chebycf.spectral.chebyshev import newton_form
 
@@ -32,7 +32,7 @@ class Operator(ABC):
     def __init__(self, backend: Backend, scale: Doubles) -> None:
         self.backend, self.size, self.n_items = backend, len(scale), len(scale)
         self._scale = scale
-        self._entry, self._exit, self._squares = single(scale), single(1 / scale), single(scale**2)
+        self._entry, self._exit, self._squares = as_floats(scale), as_floats(1 / scale), as_floats(scale**2)
 
     @abstractmethod
     def _step(self, panel: Panel, gain: float, keep: float, finish: Floats | None) -> None:
@@ -69,12 +69,12 @@ class Operator(ABC):
         gain, first, nodes, coefficients = newton_form(polynomial)
         results = self.backend.empty(*blocks.shape)
         for block, result in zip(blocks, results, strict=True):
-            source = self.backend.put(block * single(scale)[:, None])
+            source = self.backend.put(block * as_floats(scale)[:, None])
             result[:] = first * source
             for node, coefficient in zip(nodes, coefficients, strict=True):
                 self.apply(result, result, [node], gain)
                 result += float(coefficient) * source
-        return single(self.backend.fetch(results))
+        return as_floats(self.backend.fetch(results))
 
 
 class Gram(Operator):
@@ -82,7 +82,7 @@ class Gram(Operator):
 
     def __init__(self, backend: Backend, near: Side, far: Side, *, on_users: bool = False) -> None:
         super().__init__(backend, near.scale)
-        self._near, self._far, self._far_squares = near, far, single(far.scale**2)
+        self._near, self._far, self._far_squares = near, far, as_floats(far.scale**2)
         self.on_users, self.n_items = on_users, (far if on_users else near).edges.n_rows
 
     def _step(self, panel: Panel, gain: float, keep: float, finish: Floats | None) -> None:
@@ -102,7 +102,7 @@ class Gram(Operator):
             return
         scaled = self.backend.empty(*source.shape)
         self.backend.scale_rows(source, self._entry, scaled)
-        self.backend.hop(self._far.edges, scaled, target, single(self._far.scale))
+        self.backend.hop(self._far.edges, scaled, target, as_floats(self._far.scale))
 
     @cached_property
     def _across(self) -> Panel:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Indices, ItemRows, LowRank, Panel, SparseRows, single
+from chebycf.kernels.arrays import BLOCK, Doubles, Indices, ItemRows, LowRank, Panel, SparseRows, as_floats
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance
 from chebycf.spectral.filter import Branch, Filter
@@ -68,8 +68,8 @@ class ExpandedBranch(PreparedBranch):
         branch = self.branch = expansion.branch
         super().__init__(graph, branch)
         self._constant, slope = branch.polynomial(0), branch.polynomial(1) - branch.polynomial(0)
-        self._slopes = single(slope * branch.item_scale)
-        self._residual, self._powers = expansion.residual, single(np.array(expansion.powers))
+        self._slopes = as_floats(slope * branch.item_scale)
+        self._residual, self._powers = expansion.residual, as_floats(np.array(expansion.powers))
 
     def polynomial(self, backend: Backend, signals: SparseRows, items: Panel, users: Panel) -> None:
         lines = backend.zeros(*items.shape[::-1])

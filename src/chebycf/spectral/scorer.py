@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chebycf.kernels.arrays import Eligibility, Floats, Lists, LowRank, Panel, SparseRows, single
+from chebycf.kernels.arrays import Eligibility, Floats, Lists, LowRank, Panel, SparseRows, as_floats
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance
 from chebycf.spectral.chebyshev import newton_form
@@ -25,14 +25,14 @@ class PreparedBranch:
         self._graph = graph
         self.has_polynomial = bool(branch.polynomial.coef.any())
         self._recurrence = newton_form(branch.polynomial)
-        self._user_weights = single(branch.user_weights)
-        self._item_squares = single(branch.item_scale**2)
-        self._entry = single(branch.pre * branch.item_scale)
-        self._exit = single(branch.post / branch.item_scale)
-        self._through = single(branch.pre * branch.post)
-        self._pre, self._post = single(branch.pre), single(branch.post)
+        self._user_weights = as_floats(branch.user_weights)
+        self._item_squares = as_floats(branch.item_scale**2)
+        self._entry = as_floats(branch.pre * branch.item_scale)
+        self._exit = as_floats(branch.post / branch.item_scale)
+        self._through = as_floats(branch.pre * branch.post)
+        self._pre, self._post = as_floats(branch.pre), as_floats(branch.post)
         self._adaptation = branch.adaptation
-        basis, weights = branch.basis, single(branch.weights)
+        basis, weights = branch.basis, as_floats(branch.weights)
         input_basis = basis if branch.input_basis is None else branch.input_basis
         if not (branch.rank or branch.adaptation):
             basis, weights, input_basis = basis[:0], weights[:0], input_basis[:0]
@@ -81,7 +81,7 @@ class PreparedBranch:
         items, users = backend.empty(self._graph.n_items, 1), backend.empty(self._graph.by_user.n_rows, 1)
         transposed.polynomial(backend, signal, items, users)
         basis, scale = transposed.factors[:2]
-        backend.add_low_rank(LowRank(basis, loadings, scale, single(np.empty((0, 0)))), items, slots)
+        backend.add_low_rank(LowRank(basis, loadings, scale, as_floats(np.empty((0, 0)))), items, slots)
         return backend.fetch(items[backend.put(slots), 0])
 
 
@@ -91,7 +91,7 @@ class GraphScorer:
     def __init__(self, graph_filter: Filter, branches: Sequence[PreparedBranch] | None = None) -> None:
         self._filter, self._graph = graph_filter, graph_filter.graph
         self._branches = branches or [PreparedBranch(self._graph, branch) for branch in graph_filter.branches]
-        self._bias = None if graph_filter.bias is None else single(graph_filter.bias[:, None])
+        self._bias = None if graph_filter.bias is None else as_floats(graph_filter.bias[:, None])
         self._outputs = Outputs([branch.factors for branch in self._branches], self._graph.n_items)
 
     def scores(self, backend: Backend, histories: SparseRows, *, biased: bool) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Panel, count_blocks, single
+from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Panel, as_floats, count_blocks
 from chebycf.kernels.backend import Backend
 from chebycf.kernels.threads import serial_blas
 from chebycf.progress import Advance
@@ -84,7 +84,7 @@ def top_spectrum(
         [[1.0] * n_known + [*pairs.values[n_known:rank]] for pairs, rank in zip(found, ranks, strict=True)]
     )
     remainder = float(first_left_out + resolution) if searched == graph.n_components else 1.0
-    return Spectrum(values, single(backend.fetch(basis)), remainder, resolution)
+    return Spectrum(values, as_floats(backend.fetch(basis)), remainder, resolution)
 
 
 def _bytes_needed(graph: Graph, rank: int) -> int:
@@ -110,4 +110,4 @@ def _component_vectors(backend: Backend, graph: Graph, count: int) -> Spectrum:
         slots = graph.component(number)[1]
         degrees = graph.item_degrees[slots]
         basis[number // BLOCK, slots, number % BLOCK] = backend.put(np.sqrt(degrees / degrees.sum()))
-    return Spectrum(np.ones(count), single(backend.fetch(basis)), remainder=1.0)
+    return Spectrum(np.ones(count), as_floats(backend.fetch(basis)), remainder=1.0)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chebycf.kernels.arrays import Eligibility, Floats, ItemRows, Lists, SparseRows, single
+from chebycf.kernels.arrays import Eligibility, Floats, ItemRows, Lists, SparseRows, as_floats
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance, no_progress
 from chebycf.spectral.filter import Filter
@@ -58,7 +58,7 @@ class TableScorer:
 
     def __init__(self, graph_filter: Filter, rows: ItemRows) -> None:
         self._filter, self._graph, self._rows = graph_filter, graph_filter.graph, rows
-        self._bias = None if graph_filter.bias is None else single(graph_filter.bias)
+        self._bias = None if graph_filter.bias is None else as_floats(graph_filter.bias)
         self._sums_hold, self._depth = rows.is_whole or not self._graph.n_edges, depth_of(rows)
 
     def scores(self, backend: Backend, histories: SparseRows, *, biased: bool) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from chebycf.kernels.arrays import Eligibility, Indices, ItemRows, Lists, SparseRows, single
+from chebycf.kernels.arrays import Eligibility, Indices, ItemRows, Lists, SparseRows, as_floats
 from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import require_memory
 from chebycf.progress import Advance, Reporter, no_progress
@@ -84,7 +84,7 @@ class Tabulator:
         backend, (pilot, reference), graph = self._backend, self._pilot, self._filter.graph
         slots, rows_of = np.unique(pilot.columns, return_inverse=True)
         signals, unseen = SparseRows.of(pilot.offsets, rows_of, pilot.values), _unseen(pilot, self._n_items)
-        bias = None if self._filter.bias is None else single(self._filter.bias)
+        bias = None if self._filter.bias is None else as_floats(self._filter.bias)
 
         def keeps_lists(wide: ItemRows, width: int) -> bool:
             rows = narrowed(backend, wide, width, self._n_items)

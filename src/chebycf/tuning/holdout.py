@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.data.events import Events, Report
+from chebycf.data.events import Events, ReadReport
 from chebycf.data.pairs import Pairs
 from chebycf.data.splits import held_by_user
 from chebycf.evaluation.evaluate import find_truth
@@ -107,7 +107,7 @@ def _holdout(events: Events, train: Pairs, held: Pairs, most_users: int, rng: np
         SparseRows.of(np.append(0, sizes.cumsum()), held.items),
         _sample(np.arange(len(users)), most_users, rng),
     )
-    known = Events.from_pairs(events.users, events.items, train, Report(len(train)), events.rules)
+    known = Events.from_pairs(events.users, events.items, train, ReadReport(len(train)), events.rules)
     return Holdout(known, users[kept].astype(np.int64), truth.take(kept))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Indices, LowRank, Panel, SparseRows, single
+from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Indices, LowRank, Panel, SparseRows, as_floats
 from chebycf.kernels.backend import Backend
 from chebycf.methods.base import Fitting
 
@@ -44,12 +44,12 @@ class Responder:
         assert spectrum is not None
         self._fitting, self._terms, self._pool = fitting, terms, pool
         users, items = fitting.graph.normalised()
-        self._inputs = [(signals, single(scale), single(scale * items.scale)) for signals, scale in inputs]
-        self._user_weights, self._item_squares = single(users.scale**2), single(items.scale**2)
-        self._weightings = [single(weights) for weights in terms.user_weightings]
-        self._exit, self._ones = single(1 / items.scale), single(np.ones(len(items.scale)))
+        self._inputs = [(signals, as_floats(scale), as_floats(scale * items.scale)) for signals, scale in inputs]
+        self._user_weights, self._item_squares = as_floats(users.scale**2), as_floats(items.scale**2)
+        self._weightings = [as_floats(weights) for weights in terms.user_weightings]
+        self._exit, self._ones = as_floats(1 / items.scale), as_floats(np.ones(len(items.scale)))
         passes = [spectrum.padded(spectrum.among_top(edge)) for edge in (0, *terms.band_edges)]
-        self._bands = [_used_blocks(spectrum.basis, single(band)) for band in np.diff(passes, axis=0)]
+        self._bands = [_used_blocks(spectrum.basis, as_floats(band)) for band in np.diff(passes, axis=0)]
 
     def for_each_panel(self, start: Callable[[], Callable[[slice, Floats], None]]) -> None:
         """Call `start` for each thread. What it returns gets runs of users, as users x inputs x terms x candidates."""
