@@ -1,6 +1,7 @@
 """The device itself: its absence, its memory, what travels to it, and the caller's PyTorch settings."""
 
 import gc
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from graphs import chain, clustered
 from pandas.testing import assert_frame_equal
 
 import chebycf
+from chebycf.model.machine import Machine
 
 METHOD = chebycf.ChebyCF(eta=40)
 
@@ -66,6 +68,13 @@ def test_a_gpu_is_found_by_number_and_its_free_memory_counts_pytorch_s_cache(mon
     assert device_named("cuda:1").free_bytes() == 750
     with pytest.raises(chebycf.SettingError, match="the last GPU is cuda:1"):
         chebycf.fit(chain(), device="cuda:2")
+
+
+def test_a_pickle_keeps_its_device_and_says_where_that_is_absent(model):
+    assert pickle.loads(pickle.dumps(model)).machine == model.machine
+    model._machine = Machine(1, "cuda:99")
+    with pytest.raises(chebycf.SettingError, match="cuda:99 is not available"):
+        pickle.loads(pickle.dumps(model))
 
 
 def test_running_out_of_memory_is_a_clear_error_that_leaves_the_model_working(model, hardware, monkeypatch):

@@ -63,7 +63,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as the model file, which later releases open too."""
         self.save(file := BytesIO())
-        return _unpickled, (file.getvalue(), self._machine)
+        return _unpickled, (file.getvalue(), self._machine.device, self._machine.threads)
 
     @property
     def user_ids(self) -> NDArray[Any]:
@@ -425,8 +425,8 @@ def load(path: Place, *, device: str = "cpu", threads: int | None = None) -> Mod
     return Model(storage.load(path), machine)
 
 
-def _unpickled(file: bytes, machine: Machine) -> Model:
-    return Model(storage.load(BytesIO(file)), machine)
+def _unpickled(file: bytes, device: str, threads: int) -> Model:
+    return load(BytesIO(file), device=device, threads=threads)
 
 
 def _one_item_each(items: Longs) -> SparseRows:
