@@ -23,7 +23,7 @@ from chebycf.model.model import Model
 from chebycf.progress import Reporter
 from chebycf.spark.failures import plain_errors
 from chebycf.spark.gathered import choose_gathered, draft_gathered
-from chebycf.spark.jobs import Holdings, context_of
+from chebycf.spark.jobs import Holdings, context_of, warming
 from chebycf.spark.reading import Reading, read_shards
 from chebycf.spark.sharded import ShardedLog
 from chebycf.spark.tables import Draft, table_of
@@ -89,6 +89,7 @@ def fit(
     check_room, evidence = partial(_check_room, neighbours, getattr(method, "eta", 0)), None
     with plain_errors(), Holdings(context) as holdings, machine.backend() as backend:
         reading, rows = Reading.of(frame, options, Rules())
+        holdings.enter_context(warming(context))
         if catalogue is not None:
             catalogue = read_catalogue(catalogue.toArrow() if isinstance(catalogue, DataFrame) else catalogue)
         with reporter.stage("Counting"):

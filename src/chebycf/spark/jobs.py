@@ -7,7 +7,7 @@ import gc
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 from io import BytesIO
 from operator import add, itemgetter
@@ -83,6 +83,31 @@ def take_each(values: "RDD[T]", take: Callable[[T], None]) -> None:
 
     with ThreadPoolExecutor(min(count, _MOST_JOBS)) as pool:
         list(pool.map(inheritable_thread_target(SparkSession(context))(fetch), range(count)))
+
+
+@contextmanager
+def warming(context: SparkContext) -> Iterator[None]:
+    """Have the executors' Python workers load chebycf while the block runs, or each one's first task would wait.
+
+    One core is left for the block's own jobs. Whatever makes this fail, they will meet and report.
+    """
+    session, cores = SparkSession(context), context.defaultParallelism - 1
+
+    def warm() -> None:
+        # Frames and RDDs have separate pools of workers.
+        tasks = session.range(cores, numPartitions=cores).mapInArrow(_load_kernels, "id long")
+        tasks.rdd.foreachPartition(_load_kernels)
+
+    with ThreadPoolExecutor(1) as pool:
+        if cores:
+            pool.submit(inheritable_thread_target(session)(warm))
+        yield
+
+
+def _load_kernels(rows: Iterable[Any]) -> Any:
+    with task_machine().backend() as backend:
+        backend.transposed(backend.zeros(1, 1))
+    return rows
 
 
 def combined(parts: "RDD[T]", combine: Callable[[T, T], T]) -> T:
