@@ -17,7 +17,7 @@ def best_items(
 
 def similar_items(model: Model, targets: Longs, n: int, candidates: Indices | None) -> Lists:
     """Return at most n of the candidates for each target, beginning with itself."""
-    alone = SparseRows.of(np.arange(len(targets) + 1), targets)
+    alone = SparseRows.one_each(targets)
     others = _ranked(model.single.similarity_ranker, alone, n, candidates, alone, personal_only=True)
     return led_by(targets, others, n, candidates)
 

@@ -72,6 +72,11 @@ class SparseRows(NamedTuple):
         return cls(_one_row_offsets(len(indices)), indices, None if values is None else frozen(values, np.float32))
 
     @classmethod
+    def one_each(cls, columns: NDArray[np.integer]) -> Self:
+        """Return a row for each of these columns, which holds it alone."""
+        return cls.of(np.arange(len(columns) + 1), columns)
+
+    @classmethod
     def from_mask(cls, mask: NDArray[np.bool_], columns: NDArray[np.integer]) -> Self:
         """Return the marked entries of each row of an array of columns."""
         return cls.of(np.append(0, mask.sum(axis=1).cumsum()), columns[mask])
@@ -216,6 +221,11 @@ class Eligibility(NamedTuple):
     def anything(cls, n_items: int, n_requests: int) -> Self:
         nothing = SparseRows.empty(n_requests)
         return cls(np.arange(n_items, dtype=np.int32), nothing, nothing, np.zeros(n_requests, np.bool_))
+
+    @classmethod
+    def unseen(cls, n_items: int, histories: SparseRows) -> "Eligibility":
+        """Leave each request every item but those of its history."""
+        return cls.anything(n_items, histories.n_rows).without(histories)
 
     def without(self, rows: SparseRows) -> "Eligibility":
         """Deny each request its row of items too."""

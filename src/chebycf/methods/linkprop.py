@@ -108,7 +108,7 @@ def _best_links(
         depth, lasts = min(depth, graph.n_items), []
         for some in np.array_split(open_users, -(-len(open_users) // max(_PLACES_AT_ONCE // depth, 1))):
             histories = graph.by_user.take(some)
-            unseen = Eligibility.anything(graph.n_items, len(some)).without(histories)
+            unseen = Eligibility.unseen(graph.n_items, histories)
             lists = scorer.top(fitting.backend, histories, unseen, depth, advance, biased=False)
             further = lists.scores[:, taken:] * factors[some, None]
             rows, places = np.nonzero(further > bar)

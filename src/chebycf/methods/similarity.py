@@ -19,4 +19,4 @@ def timeless_filter(graph: Graph) -> Filter:
 def single_items(n_items: int) -> SparseRows:
     """Return the histories that a table of similar items is measured on."""
     slots = np.random.default_rng(0).permutation(n_items)[:_SAMPLED_ITEMS]
-    return SparseRows.of(np.arange(len(slots) + 1), slots)
+    return SparseRows.one_each(slots)

@@ -245,7 +245,7 @@ class Model:
         vocabulary = self.items
         indices = np.arange(len(vocabulary)) if items is None else known_indices(vocabulary, "item", items)
         restrictions = Restrictions(vocabulary, Subjects(vocabulary, indices, {}), allow, deny)
-        batches = self._batches(_one_item_each, indices, restrictions, n, True, True, progress)
+        batches = self._batches(SparseRows.one_each, indices, restrictions, n, True, True, progress)
         ids = vocabulary.take(indices)
         return (self._results.of_lists(ranked, ("target_item_id", ids[run]), sources=False) for run, ranked in batches)
 
@@ -263,7 +263,7 @@ class Model:
         return self._explain(self._histories.fresh(history(self.items, items)), item)
 
     def _explain(self, seen: SparseRows, item: Id) -> pd.DataFrame:
-        target = _one_item_each(known_indices(self.items, "item", [item]))
+        target = SparseRows.one_each(known_indices(self.items, "item", [item]))
         graph_filter = self._fitted.filter
         if not graph_filter.weighting.personalised:
             seen = SparseRows.empty(1)
@@ -427,7 +427,3 @@ def load(path: Place, *, device: str = "cpu", threads: int | None = None) -> Mod
 
 def _unpickled(file: bytes, device: str, threads: int) -> Model:
     return load(BytesIO(file), device=device, threads=threads)
-
-
-def _one_item_each(items: Longs) -> SparseRows:
-    return SparseRows.of(np.arange(len(items) + 1), items)

@@ -73,7 +73,7 @@ class _Histories(NamedTuple):
         return cls(by_item, (offsets, columns, values), [as_floats(own[users]) for own in weights])
 
     def add_rows(self, backend: Backend, lines: Floats) -> None:
-        each_item = SparseRows.of(np.arange(self.by_item.n_rows + 1), np.arange(self.by_item.n_rows))
+        each_item = SparseRows.one_each(np.arange(self.by_item.n_rows))
         by_user = SparseRows.of(*self.by_user)
         for weights, own in zip(self.weights, lines, strict=True):
             backend.add_two_hops(self.by_item, by_user, weights, each_item, own)

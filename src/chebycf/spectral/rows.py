@@ -35,7 +35,7 @@ def tabulate(backend: Backend, scorer: GraphScorer, slots: Indices, rows: ItemRo
         backend.keep_largest(backend.transposed(panel), rows, run)
         advance(run.stop - run.start)
 
-    scorer.for_each_panel(backend, SparseRows.of(np.arange(len(slots) + 1), slots), False, finish)
+    scorer.for_each_panel(backend, SparseRows.one_each(slots), False, finish)
     return rows.frozen()
 
 

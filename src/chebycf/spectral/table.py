@@ -155,7 +155,7 @@ class TableScorer:
             is_cut = self._rows.lengths[histories.columns] == self._rows.width
             cut = np.flatnonzero(SparseRows.of(histories.offsets, histories.columns, is_cut).sums())
             some = histories.take(cut)
-            unseen = Eligibility.anything(self._graph.n_items, len(cut)).without(some)
+            unseen = Eligibility.unseen(self._graph.n_items, some)
             lists = self._top_sums(backend, some, unseen, self._depth, no_progress, biased)
             floors[cut] = np.maximum(lists.scores[:, -1], _LEAST_SCORE)
         return floors

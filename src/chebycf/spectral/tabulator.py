@@ -37,7 +37,7 @@ class Sample(NamedTuple):
 
     @classmethod
     def scored(cls, backend: Backend, scorer: GraphScorer, histories: SparseRows, n_items: int) -> Self:
-        unseen = _unseen(histories, n_items)
+        unseen = Eligibility.unseen(n_items, histories)
         return cls(histories, scorer.top(backend, histories, unseen, EXACT_LENGTH, no_progress, biased=True))
 
     def part(self, run: slice) -> Self:
@@ -59,7 +59,7 @@ class Tabulator:
             rows = self._all_rows(source, width, advance)
         histories, reference = self._check
         with self._reporter.stage("Checking the item table"):
-            request = histories, _unseen(histories, self._n_items), MEASURED_DEPTH, no_progress
+            request = histories, Eligibility.unseen(self._n_items, histories), MEASURED_DEPTH, no_progress
             lists = TableScorer(self._filter, rows).top(self._backend, *request, biased=True)
             kept = agreement(lists, reference, [MEASURED_DEPTH])
         self._reporter.remark(
@@ -83,7 +83,7 @@ class Tabulator:
         """Return the least width at which the pilot's users keep their lists, from only their own items' rows."""
         backend, (pilot, reference), graph = self._backend, self._pilot, self._filter.graph
         slots, rows_of = np.unique(pilot.columns, return_inverse=True)
-        signals, unseen = SparseRows.of(pilot.offsets, rows_of, pilot.values), _unseen(pilot, self._n_items)
+        signals, unseen = SparseRows.of(pilot.offsets, rows_of, pilot.values), Eligibility.unseen(self._n_items, pilot)
         bias = None if self._filter.bias is None else as_floats(self._filter.bias)
 
         def keeps_lists(wide: ItemRows, width: int) -> bool:
@@ -142,7 +142,3 @@ def require_room(n_rows: int, width: int, n_items: int) -> None:
         f"An item table of {n_rows:,} rows with {min(width, n_items):,} entries each",
         "Ask for fewer neighbours, or keep the model on the graph.",
     )
-
-
-def _unseen(histories: SparseRows, n_items: int) -> Eligibility:
-    return Eligibility.anything(n_items, histories.n_rows).without(histories)

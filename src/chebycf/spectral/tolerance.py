@@ -50,5 +50,5 @@ def cheapest_filter(
 
 def _sample_lists(backend: Backend, trial: Trial, graph_filter: Filter, n: int) -> Lists:
     scorer, histories = trial(graph_filter, _SAMPLED_USERS)
-    unseen = Eligibility.anything(graph_filter.graph.n_items, histories.n_rows).without(histories)
+    unseen = Eligibility.unseen(graph_filter.graph.n_items, histories)
     return scorer.top(backend, histories, unseen, n, no_progress, biased=False)
