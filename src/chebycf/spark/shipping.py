@@ -1,14 +1,13 @@
 """Getting a model to each executor once, as its file. The workers there map it, and so share its pages."""
 
-import shutil
-import tempfile
 import weakref
+from contextlib import ExitStack
 from functools import lru_cache
-from pathlib import Path
 from uuid import uuid4
 
 from pyspark import SparkContext, SparkFiles
 
+from chebycf.atomic import scratch_folder
 from chebycf.model.model import Model, load
 from chebycf.spark.jobs import task_machine
 
@@ -20,9 +19,8 @@ def ship(context: SparkContext, model: Model) -> str:
     names = _SHIPPED.setdefault(context, weakref.WeakKeyDictionary())
     if model not in names:
         # An executor that joins later fetches the file too, so it stays for as long as the context does.
-        folder = tempfile.mkdtemp(prefix="chebycf-")
-        weakref.finalize(context, shutil.rmtree, folder, ignore_errors=True)
-        model.save(path := Path(folder, f"{uuid4().hex}.chebycf"))
+        weakref.finalize(context, (cleanup := ExitStack()).close)
+        model.save(path := cleanup.enter_context(scratch_folder()) / f"{uuid4().hex}.chebycf")
         context.addFile(str(path))
         names[model] = path.name
     return names[model]
