@@ -130,7 +130,7 @@ def send(server, requests):
                     head = await reader.readuntil(b"\r\n\r\n")
                     await reader.readexactly(int(CONTENT_LENGTH.search(head)[1]))
                     statuses[int(head[9:12])] += 1
-            except (OSError, EOFError):
+            except OSError, EOFError:
                 statuses["dropped"] += 1
 
     async def connections():

@@ -24,7 +24,7 @@ def test_cut_rows_by_hops_are_those_of_one_machine(spark):
     frame, here = spark.createDataFrame(log), chebycf.fit(log, method).compile(600)
     models = [chebycf.spark.fit(parts, method, neighbours=600) for parts in (frame.coalesce(1), frame.repartition(7))]
     for model in models:
-        assert all(map(np.array_equal, model._fitted.table.rows, here._fitted.table.rows))
+        assert all(map(np.array_equal, model._fitted.table.rows, here._fitted.table.rows, strict=False))
         assert model.info() == here.info() | {"histories": False, "depth": len(here.item_ids)}
     assert agreement(listed(models[0], frame), chebycf.fit(log, method, table=False)) >= 0.985
 

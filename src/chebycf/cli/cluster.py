@@ -1,7 +1,5 @@
 """What `fit` and `recommend` do when they are given --spark."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

@@ -1,7 +1,5 @@
 """The commands that hold events out and measure a model on them."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Annotated, Any

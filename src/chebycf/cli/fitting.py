@@ -1,7 +1,5 @@
 """The commands that make a model from events."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any

@@ -1,7 +1,5 @@
 """Results on standard output or in a file, and remarks on standard error."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import chain

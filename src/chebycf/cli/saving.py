@@ -1,7 +1,5 @@
 """Writing a model file, for the commands that make one."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """The command that tries a grid of settings."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import asdict
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Small tables about items: their titles, and lists of them to allow or deny."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A log after reading: one sparse matrix of users x items, with ids, times and a report."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace

@@ -1,7 +1,5 @@
 """Files of one format as a table, by the quickest parser that can read them."""
 
-from __future__ import annotations
-
 import glob
 import re
 from collections import defaultdict

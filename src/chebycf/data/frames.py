@@ -55,7 +55,7 @@ def frame_columns(frame: Any) -> tuple[list[str], bool, Callable[[int], Any]]:
 def _array(series: Any) -> Any:
     try:
         return _simplified(pa.array(series, from_pandas=True))
-    except (pa.ArrowException, OverflowError, TypeError):  # Mixed types, or integers beyond 64 bits.
+    except pa.ArrowException, OverflowError, TypeError:  # Mixed types, or integers beyond 64 bits.
         values = zip(series.tolist(), series.isna().tolist(), strict=True)
         return pa.array([None if is_missing else spell(value) for value, is_missing in values], pa.string())
 

@@ -1,7 +1,5 @@
 """Raw ids and their positions. This is the one place that converts between the two."""
 
-from __future__ import annotations
-
 import numbers
 import re
 from bisect import bisect_left
@@ -262,7 +260,7 @@ def _as_one_type(values: Any) -> pa.Array | pa.ChunkedArray | None:
     """Return the values in Arrow, or None where they mix types or Arrow has no type for them."""
     try:
         return pa.array(values)
-    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+    except pa.ArrowException, OverflowError, TypeError, UnicodeError:
         return None
 
 

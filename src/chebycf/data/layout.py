@@ -102,7 +102,7 @@ def _split(head: str, separator: str) -> Rows:
     try:
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
         return [[cell.strip() for cell in row] for row in rows]
-    except (csv.Error, ValueError):  # A cell beyond the module's limit, or a separator that it refuses.
+    except csv.Error, ValueError:  # A cell beyond the module's limit, or a separator that it refuses.
         return [line.split(separator) for line in lines]
 
 

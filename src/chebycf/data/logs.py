@@ -1,7 +1,5 @@
 """Read a table of events: drop the rows that do not count, check the others and number their ids."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 import numpy as np

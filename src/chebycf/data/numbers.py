@@ -1,7 +1,5 @@
 """Weights and ratings as people write them: with a decimal comma, thousands marks or a currency sign."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from chebycf.data.options import option

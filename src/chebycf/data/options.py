@@ -1,7 +1,5 @@
 """The options of reading, and the part of them that events remember."""
 
-from __future__ import annotations
-
 import codecs
 import math
 import numbers

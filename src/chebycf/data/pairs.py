@@ -1,7 +1,5 @@
 """User-item pairs as flat arrays, and the rule for repeats: weights add up, and the first and last times stay."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Choosing the columns of a table of events, and how to parse them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product

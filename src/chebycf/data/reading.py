@@ -1,10 +1,8 @@
 """Read events from files, frames and sparse matrices."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
 from scipy.sparse import issparse, sparray, spmatrix
 
@@ -29,7 +27,7 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Source: TypeAlias = PathLike | Events | Frame | sparray | spmatrix | Mapping[str, Any] | Sequence[Any]
+type Source = PathLike | Events | Frame | sparray | spmatrix | Mapping[str, Any] | Sequence[Any]
 
 _NEED_COLUMNS = ("min_rating", "event_weights", *(f.name for f in fields(Rules) if f.name.endswith("_column")))
 

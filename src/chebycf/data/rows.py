@@ -1,7 +1,5 @@
 """Gather the rows of a log in bounded memory."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Opening any file or frame as a table, and trying ever more forgiving ways to read it."""
 
-from __future__ import annotations
-
 import csv
 import os
 import re
@@ -10,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -27,7 +25,6 @@ from chebycf.errors import DataError, EmptySourceError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-T = TypeVar("T")
 
 _FILES_NAMED = 3
 
@@ -38,7 +35,7 @@ def as_paths(source: object) -> list[PathLike] | None:
     return paths if paths and all(isinstance(path, str | os.PathLike) for path in paths) else None
 
 
-def read_table(
+def read_table[T](
     source: object,
     options: FileOptions,
     names_roles: HeaderTest,
@@ -73,7 +70,7 @@ def _files_read(paths: list[Path]) -> str:
     return f"read {', '.join(path.name for path in paths[:_FILES_NAMED])}{more}"
 
 
-def _query(
+def _query[T](
     attempts: Iterable[Attempt],
     read: Callable[[Table], T],
     options: FileOptions,

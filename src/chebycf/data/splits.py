@@ -1,7 +1,5 @@
 """Hold out part of a log for testing."""
 
-from __future__ import annotations
-
 import datetime
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Rows that have not been read yet, whatever their source."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile

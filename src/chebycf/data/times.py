@@ -1,7 +1,5 @@
 """Times as people write them, as seconds since 1970 in UTC."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -6,7 +6,7 @@ addition. *Blocks* hold many columns as a stack of panels, of shape (blocks, nod
 """
 
 from functools import lru_cache
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,7 +18,7 @@ Indices = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Columns = NDArray[np.uint16 | np.int32]
 # An array in a device's memory. Callers only index it and do arithmetic, as NumPy and PyTorch both allow.
-Panel: TypeAlias = Any
+type Panel = Any
 
 BLOCK = 32
 
@@ -223,18 +223,18 @@ class Eligibility(NamedTuple):
         return cls(np.arange(n_items, dtype=np.int32), nothing, nothing, np.zeros(n_requests, np.bool_))
 
     @classmethod
-    def unseen(cls, n_items: int, histories: SparseRows) -> "Eligibility":
+    def unseen(cls, n_items: int, histories: SparseRows) -> Eligibility:
         """Leave each request every item but those of its history."""
         return cls.anything(n_items, histories.n_rows).without(histories)
 
-    def without(self, rows: SparseRows) -> "Eligibility":
+    def without(self, rows: SparseRows) -> Eligibility:
         """Deny each request its row of items too."""
         return Eligibility(self.candidates, rows.joined(self.denied), self.allowed, self.restricted)
 
-    def part(self, run: slice) -> "Eligibility":
+    def part(self, run: slice) -> Eligibility:
         return Eligibility(self.candidates, self.denied.part(run), self.allowed.part(run), self.restricted[run])
 
-    def take(self, requests: NDArray[np.integer]) -> "Eligibility":
+    def take(self, requests: NDArray[np.integer]) -> Eligibility:
         denied, allowed = self.denied.take(requests), self.allowed.take(requests)
         return Eligibility(self.candidates, denied, allowed, self.restricted[requests])
 

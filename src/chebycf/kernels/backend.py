@@ -45,7 +45,7 @@ class Backend(ABC):
 
     @abstractmethod
     def for_each_panel(
-        self, n_signals: int, n_nodes: int, start: Callable[["Backend", int], Callable[[slice], None]]
+        self, n_signals: int, n_nodes: int, start: Callable[[Backend, int], Callable[[slice], None]]
     ) -> None:
         """Cut the signals on a graph of `n_nodes` users and items into panels.
 

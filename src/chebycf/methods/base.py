@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from chebycf.spectral.filter import Filter
 from chebycf.spectral.graph import SYMMETRIC, Graph, Normalisation
 from chebycf.spectral.spectrum import Spectrum, top_spectrum
 from chebycf.spectral.tolerance import Trial, cheapest_filter, on_own_graph
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Fitting:
             )
         return spectrum
 
-    def remembered(self, key: Hashable, find: Callable[[], T]) -> T:
+    def remembered[T](self, key: Hashable, find: Callable[[], T]) -> T:
         """Return what `find` does, which must depend only on the graph and the key."""
         memory = {} if self.memory is None else self.memory
         if key not in memory:
@@ -107,7 +105,7 @@ class Method(ABC):
             object.__setattr__(self, field, value)
 
 
-def one_of(name: str, value: object, *choices: T) -> T:
+def one_of[T](name: str, value: object, *choices: T) -> T:
     """Return the choice that `value` is, or raise an error that names the setting and its choices."""
     given = value.item() if isinstance(value, np.generic) else value
     for choice in choices:

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from chebycf.errors import ModelFileError
 FORMAT_VERSIONS = 1, 2
 
 Arrays = Mapping[str, NDArray[Any]]
-Place: TypeAlias = str | os.PathLike[str] | BinaryIO
+type Place = str | os.PathLike[str] | BinaryIO
 
 _KEY = "chebycf"
 _DTYPES = {"U8": "u1", "U16": "<u2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}

@@ -16,23 +16,23 @@ Columns = Mapping[str, NDArray[Any]]
 _TEXT = pa.large_string()
 
 
-def to_frame(tables: Iterable[pa.Table]) -> "pd.DataFrame":
+def to_frame(tables: Iterable[pa.Table]) -> pd.DataFrame:
     frame: pd.DataFrame = pa.concat_tables(tables).to_pandas(use_threads=False)
     return frame
 
 
-def small_frame(columns: Columns) -> "pd.DataFrame":
+def small_frame(columns: Columns) -> pd.DataFrame:
     """Return what `to_frame` would, from arrays that the frame may keep. An array of objects is text."""
     return _builder(tuple(columns))(columns)
 
 
-def _through_arrow(columns: Columns) -> "pd.DataFrame":
+def _through_arrow(columns: Columns) -> pd.DataFrame:
     arrays = {name: pa.array(values, _TEXT if values.dtype == object else None) for name, values in columns.items()}
     return to_frame([pa.table(arrays)])
 
 
 @cache
-def _builder(names: tuple[str, ...]) -> Callable[[Columns], "pd.DataFrame"]:
+def _builder(names: tuple[str, ...]) -> Callable[[Columns], pd.DataFrame]:
     """pandas 3 takes finished blocks, in a tenth of the time that its constructor or Arrow spends on a short list."""
     import pandas as pd
 

@@ -1,7 +1,5 @@
 """The model that users hold, and how to open a saved one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import asdict, replace

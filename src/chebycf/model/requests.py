@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,9 @@ from chebycf.errors import SettingError, UnknownIdError
 from chebycf.kernels.arrays import Eligibility, Indices, Longs, SparseRows
 from chebycf.kernels.cpu.lookup import distinct_places
 
-Id: TypeAlias = str | int | float | np.generic
-Ids: TypeAlias = Id | Iterable[Any]
-ItemList: TypeAlias = Ids | Mapping[Any, Ids | None] | None
+type Id = str | int | float | np.generic
+type Ids = Id | Iterable[Any]
+type ItemList = Ids | Mapping[Any, Ids | None] | None
 
 _SHORT_LIST = 256  # Below this, NumPy takes longer to start than to sort.
 _FILE_SUFFIXES = ".txt", ".csv", ".tsv", ".jsonl", ".parquet"

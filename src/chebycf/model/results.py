@@ -38,7 +38,7 @@ class Results:
     def title_objects(self) -> NDArray[Any] | None:
         return None if self._titles is None else self._titles.to_numpy(zero_copy_only=False)
 
-    def short_frame(self, indices: NDArray[np.integer], before: Columns, after: Columns) -> "pd.DataFrame":
+    def short_frame(self, indices: NDArray[np.integer], before: Columns, after: Columns) -> pd.DataFrame:
         """Return a few items, between other columns."""
         titles = {} if self.title_objects is None else {"title": self.title_objects.take(indices)}
         return small_frame({**before, "item_id": self.items.ids.take(indices), **after, **titles})
@@ -83,7 +83,7 @@ class OneList(NamedTuple):
                 record["title"] = title
         return records
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         indices, scores, n_filtered = self._listed()
         length, subjects = len(indices), {}
         if self.subject is not None:

@@ -155,7 +155,7 @@ def popularity(exposure: pd.DataFrame) -> Figure:
 
 
 def _bars(
-    axes: Axes, values: "pd.Series[float]", margins: "pd.Series[float] | None", colours: list[str], spec: str = ".4f"
+    axes: Axes, values: pd.Series[float], margins: pd.Series[float] | None, colours: list[str], spec: str = ".4f"
 ) -> None:
     """Draw named bars from the top down, each with its interval and its figure."""
     spans = None if margins is None else margins.fillna(0)

@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
     margin: float
 
     @classmethod
-    def of(cls, values: Doubles) -> "Estimate":
+    def of(cls, values: Doubles) -> Estimate:
         spread = values.std(ddof=1) if len(values) > 1 else np.nan
         return cls(float(values.mean()), float(ERRORS_PER_INTERVAL * spread / np.sqrt(len(values))))
 
@@ -43,4 +43,4 @@ def ndcg_of(model: Model, plan: Plan, methods: Sequence[Method], n: int) -> dict
         benches = [Bench(holdout, DEFAULT_TOLERANCE, model.machine, backend) for holdout in plan.holdouts]
         totals = sweep(benches, methods, n, lambda users: None)
     means, errors = (figures[:, METRICS.index("ndcg")] for figures in (totals.means(), totals.standard_errors()))
-    return dict(zip(methods, map(Estimate, means, ERRORS_PER_INTERVAL * errors), strict=True))
+    return dict(zip(methods, map(Estimate, means, ERRORS_PER_INTERVAL * errors, strict=False), strict=True))

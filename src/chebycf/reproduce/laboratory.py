@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from time import perf_counter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from chebycf.evaluation.metrics import Tally
 from chebycf.methods.base import Method
@@ -23,8 +23,6 @@ from chebycf.tuning.bench import Bench
 from chebycf.tuning.fit import fit
 from chebycf.tuning.holdout import Holdout
 from chebycf.tuning.tune import tune
-
-T = TypeVar("T")
 
 N = 20
 PUBLISHED = "published"
@@ -46,7 +44,7 @@ class Laboratory:
         self._store, self._reporter = store, reporter
         self._evaluated = cache(self._evaluate)
 
-    def remembered(self, key: str, activity: str, measure: Callable[[], T]) -> T:
+    def remembered[T](self, key: str, activity: str, measure: Callable[[], T]) -> T:
         def reported() -> T:
             with self._reporter.stage(activity):
                 return measure()

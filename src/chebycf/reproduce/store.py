@@ -7,13 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import chebycf
 from chebycf.atomic import replacing
 from chebycf.errors import OutputError
-
-T = TypeVar("T")
 
 
 class NotMeasuredError(Exception):
@@ -35,7 +33,7 @@ class Store:
         except OSError as error:
             raise OutputError(f"Cannot write to {folder}: {error.strerror}.") from error
 
-    def remembered(self, key: str, measure: Callable[[], T]) -> T:
+    def remembered[T](self, key: str, measure: Callable[[], T]) -> T:
         """Return what `measure` does or did, which must be of types that JSON holds."""
         file = self._own / f"{hashlib.sha256(f'{program_digest()} {key}'.encode()).hexdigest()[:32]}.json"
         with suppress(OSError, ValueError, KeyError, TypeError):

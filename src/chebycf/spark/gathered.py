@@ -38,7 +38,7 @@ class _Built(NamedTuple):
     remarks: list[str]
 
 
-def choose_gathered(log: "RDD[Events]", tolerance: float, seed: int, reporter: Reporter) -> Choice:
+def choose_gathered(log: RDD[Events], tolerance: float, seed: int, reporter: Reporter) -> Choice:
     """Choose a method on a log of one partition, as `fit` does."""
     choose = partial(_choose, tolerance, seed, executor_cores(log.context))
     with reporter.stage("Choosing the settings on an executor"):
@@ -49,7 +49,7 @@ def choose_gathered(log: "RDD[Events]", tolerance: float, seed: int, reporter: R
 
 
 def draft_gathered(
-    log: "RDD[Events]", method: Method | None, tolerance: float, holdings: Holdings, reporter: Reporter
+    log: RDD[Events], method: Method | None, tolerance: float, holdings: Holdings, reporter: Reporter
 ) -> Draft:
     """Build the filter from a log of one partition."""
     built = holdings.kept(log.map(partial(_build, method, tolerance, executor_cores(log.context))))
@@ -78,7 +78,7 @@ def _build(method: Method | None, tolerance: float, cores: int, events: Events) 
     return _Built([own for own, _ in wanted], fitted.detach(), samples, reporter.remarks)
 
 
-def _source(built: "RDD[_Built]", number: int) -> RowSource:
+def _source(built: RDD[_Built], number: int) -> RowSource:
     def rows(slots: Indices, room: ItemRows, advance: Advance) -> ItemRows:
         context = built.context
         places = np.array_split(np.arange(len(slots), dtype=np.int32), task_count(room, context.defaultParallelism))

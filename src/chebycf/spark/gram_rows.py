@@ -126,7 +126,7 @@ class _BlockBranch(ExpandedBranch):
         np.multiply(self.lines[first : first + len(slots)], strengths[:, None], out=lines[: len(slots)])
 
 
-def _finished(shared: "Broadcast[_Task]", cells: Iterable[Any]) -> Iterator[tuple[Indices, ItemRows]]:
+def _finished(shared: Broadcast[_Task], cells: Iterable[Any]) -> Iterator[tuple[Indices, ItemRows]]:
     task = shared.value
     n_items, branches = task.frame.n_items, [_BlockBranch(task.frame, own) for own in task.expansions]
     scorer, hopping = expanded_scorer(task.frame, branches), [own for own in branches if own.has_polynomial]

@@ -29,12 +29,12 @@ class ShardedGraph(Graph):
     which a method works out weights as it would for users, and from which each shard reads off those of its own.
     """
 
-    shards: "RDD[Edges]"
+    shards: RDD[Edges]
     survey: Survey
     ladder: Doubles
 
     @classmethod
-    def of(cls, logs: "RDD[Events]", survey: Survey, holdings: Holdings) -> Self:
+    def of(cls, logs: RDD[Events], survey: Survey, holdings: Holdings) -> Self:
         """Lay out the shards of a log, which all have its items."""
         places = np.arange(len(survey.counts)) if survey.places is None else survey.places
         item_indices = frozen(np.lexsort((places, survey.components)), np.int32)

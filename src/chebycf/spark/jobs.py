@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 from io import BytesIO
 from operator import add, itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,6 @@ from pyspark.sql import DataFrame, SparkSession
 
 from chebycf.errors import SettingError
 from chebycf.model.machine import Machine
-
-T = TypeVar("T")
 
 _FAN_IN = 8
 _MOST_JOBS = 256
@@ -63,17 +61,17 @@ class Holdings(ExitStack):
         super().__init__()
         self.context = context
 
-    def kept(self, values: "RDD[T]", level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> "RDD[T]":
+    def kept[T](self, values: RDD[T], level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> RDD[T]:
         self.callback(values.unpersist)
         return values.persist(level)
 
-    def shared(self, value: T) -> "Broadcast[T]":
+    def shared[T](self, value: T) -> Broadcast[T]:
         broadcast = self.context.broadcast(value)
         self.callback(broadcast.destroy)
         return broadcast
 
 
-def take_each(values: "RDD[T]", take: Callable[[T], None]) -> None:
+def take_each[T](values: RDD[T], take: Callable[[T], None]) -> None:
     """Hand each value to `take` as it is finished, from any thread. With a job a partition, none piles up."""
     context, count = values.context, values.getNumPartitions()
 
@@ -110,7 +108,7 @@ def _load_kernels(rows: Iterable[Any]) -> Any:
     return rows
 
 
-def combined(parts: "RDD[T]", combine: Callable[[T, T], T]) -> T:
+def combined[T](parts: RDD[T], combine: Callable[[T, T], T]) -> T:
     """Combine one value a partition, in a fixed tree. The driver gets a few of them, however many there are."""
     count = parts.getNumPartitions()
     while count > _FAN_IN:
@@ -121,11 +119,11 @@ def combined(parts: "RDD[T]", combine: Callable[[T, T], T]) -> T:
     return reduce(combine, last)
 
 
-def total(parts: "RDD[NDArray[Any]]") -> NDArray[Any]:
+def total(parts: RDD[NDArray[Any]]) -> NDArray[Any]:
     return np.asarray(combined(parts, add))
 
 
-def _numbered(number: int, parts: Iterable[T]) -> list[tuple[int, T]]:
+def _numbered[T](number: int, parts: Iterable[T]) -> list[tuple[int, T]]:
     return [(number, part) for part in parts]
 
 
@@ -133,7 +131,7 @@ def _group_of(number: int) -> int:
     return number // _FAN_IN
 
 
-def _combined_in_order(combine: Callable[[T, T], T], parts: Iterable[tuple[int, T]]) -> list[T]:
+def _combined_in_order[T](combine: Callable[[T, T], T], parts: Iterable[tuple[int, T]]) -> list[T]:
     return [reduce(combine, map(itemgetter(1), sorted(parts, key=itemgetter(0))))]
 
 

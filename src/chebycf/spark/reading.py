@@ -81,7 +81,7 @@ class Reading:
             raise DataError(f"Column {self.names['time']!r} holds no times. Cast it to a timestamp.")
 
 
-def read_shards(by_role: DataFrame, reading: Reading, count: int) -> "RDD[Events]":
+def read_shards(by_role: DataFrame, reading: Reading, count: int) -> RDD[Events]:
     """Return one `Events` a partition, each with all the rows of its users, and with ids of its own."""
     # Even for one, this is a shuffle, so that the whole cluster runs the query behind the frame.
     parts = by_role.repartition(count, "user")

@@ -43,12 +43,12 @@ _SAMPLED_TIMES = 1 << 20
 class ShardedLog:
     """`events` has the whole log's items and report, and no user. Each of the `shards` has those items too."""
 
-    shards: "RDD[Events]"
+    shards: RDD[Events]
     events: Events
     graph: ShardedGraph
 
     @classmethod
-    def of(cls, parts: "RDD[Events]", holdings: Holdings, reporter: Reporter) -> "ShardedLog":
+    def of(cls, parts: RDD[Events], holdings: Holdings, reporter: Reporter) -> ShardedLog:
         with reporter.stage("Reading"):
             holdings.kept(parts, StorageLevel.DISK_ONLY)
             items, report, rules, doubtful = combined(parts.map(Contents.of), _both)

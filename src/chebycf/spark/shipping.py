@@ -11,7 +11,7 @@ from chebycf.atomic import scratch_folder
 from chebycf.model.model import Model, load
 from chebycf.spark.jobs import task_machine
 
-_SHIPPED: "weakref.WeakKeyDictionary[SparkContext, weakref.WeakKeyDictionary[Model, str]]" = weakref.WeakKeyDictionary()
+_SHIPPED: weakref.WeakKeyDictionary[SparkContext, weakref.WeakKeyDictionary[Model, str]] = weakref.WeakKeyDictionary()
 
 
 def ship(context: SparkContext, model: Model) -> str:

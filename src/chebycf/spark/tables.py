@@ -62,7 +62,7 @@ def task_count(room: ItemRows, cores: int) -> int:
     return cores * (1 + (room.columns.nbytes + room.values.nbytes) // (cores * _BYTES_PER_TASK))
 
 
-def filled(room: ItemRows, parts: "RDD[tuple[Indices, ItemRows]]", advance: Advance) -> ItemRows:
+def filled(room: ItemRows, parts: RDD[tuple[Indices, ItemRows]], advance: Advance) -> ItemRows:
     """Put each part's rows in their places."""
 
     def take(part: tuple[Indices, ItemRows]) -> None:

@@ -28,7 +28,7 @@ class Adaptation:
     homophily_range: Doubles
 
     @classmethod
-    def dividing(cls, item_probe: Doubles, power: float, weights: Doubles) -> "Adaptation":
+    def dividing(cls, item_probe: Doubles, power: float, weights: Doubles) -> Adaptation:
         """Only divide by `(item_probe · history) ** power`."""
         return cls(power, item_probe, np.zeros_like(weights), np.zeros_like(weights), np.zeros(2))
 

@@ -20,7 +20,7 @@ class Side(NamedTuple):
     edges: SparseRows
     scale: Doubles
 
-    def part(self, nodes: slice, neighbours: slice) -> "Side":
+    def part(self, nodes: slice, neighbours: slice) -> Side:
         return Side(self.edges.part(nodes, neighbours.start), self.scale[nodes])
 
 

@@ -72,7 +72,7 @@ class Graph:
         return cls(rows(by_item.tocsr()), rows(by_item), frozen(item_order, np.int32), user_bounds, item_bounds)
 
     @classmethod
-    def of_items(cls, item_indices: Indices) -> "Graph":
+    def of_items(cls, item_indices: Indices) -> Graph:
         """Return the graph that has these slots and no user."""
         no_bounds = np.zeros(1, np.int64)
         return Graph(SparseRows.empty(0), SparseRows.empty(len(item_indices)), item_indices, no_bounds, no_bounds)

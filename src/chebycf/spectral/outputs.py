@@ -21,7 +21,7 @@ class Factors(NamedTuple):
     input_basis: Floats
     input_scale: Floats
 
-    def shares_output(self, other: "Factors") -> bool:
+    def shares_output(self, other: Factors) -> bool:
         return self is other or (self.basis is other.basis and np.array_equal(self.scale, other.scale))
 
     def sizes(self) -> tuple[Doubles, Doubles]:

@@ -70,7 +70,7 @@ class PreparedBranch:
         loadings *= backend.put(factors)
         return signals.scaled(np.repeat(gains * self.has_polynomial, signals.lengths)), loadings
 
-    def contributions(self, backend: Backend, transposed: "PreparedBranch", history: SparseRows, target: int) -> Floats:
+    def contributions(self, backend: Backend, transposed: PreparedBranch, history: SparseRows, target: int) -> Floats:
         """Return what a unit of each item of one history adds to a slot, given the branch's transpose."""
         signal, slots = SparseRows.of(np.arange(2), np.array([target])), history.columns.copy()
         loadings = transposed.loadings(backend, signal, 1)

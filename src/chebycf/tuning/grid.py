@@ -7,7 +7,7 @@ output scale and the trending term come after the mix, so they cost no further h
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev
@@ -21,7 +21,6 @@ from chebycf.spectral.chebyshev import in_eigenvalues, newton_form
 from chebycf.tuning.bench import N_FOLDS, Bench, pooled
 from chebycf.tuning.responses import Input, Responder, Terms
 
-T = TypeVar("T")
 Axes = Mapping[str, Sequence[Any]]
 
 METRICS = "ndcg", "recall"
@@ -163,7 +162,7 @@ def _gains(truth_size: int, n_places: int, n: int) -> Doubles:
     return np.array([metrics[name] for name in METRICS])
 
 
-def _distinct(
+def _distinct[T](
     methods: Sequence[ExtendedChebyCF], key: Callable[[ExtendedChebyCF], Hashable], make: Callable[[ExtendedChebyCF], T]
 ) -> tuple[list[T], Longs]:
     """Make one value for each key. Return the values, and the number of each method's among them."""

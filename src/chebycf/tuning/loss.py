@@ -26,7 +26,7 @@ class Weights(NamedTuple):
     def flat(self) -> Doubles:
         return np.concatenate([part.ravel() for part in self])
 
-    def shaped(self, flat: Doubles) -> "Weights":
+    def shaped(self, flat: Doubles) -> Weights:
         """Undo `flat`, for weights of the same shapes as these."""
         parts = np.split(flat, np.cumsum([part.size for part in self])[:-1])
         return Weights(*(new.reshape(old.shape) for new, old in zip(parts, self, strict=True)))
@@ -55,7 +55,7 @@ class Batch(NamedTuple):
     is_real: NDArray[np.bool_]
     log_totals: Floats
 
-    def joined(self, other: "Batch") -> "Batch":
+    def joined(self, other: Batch) -> Batch:
         responses, traits, targets, is_real, log_totals = (
             np.concatenate(pair, axis=max(pair[0].ndim - 2, 0)) for pair in zip(self, other, strict=True)
         )

@@ -40,7 +40,7 @@ class Trials(pd.DataFrame):
     """A frame with one row a trial, best first: the method, its settings, and its metrics with standard errors."""
 
     @property
-    def _constructor(self) -> type["Trials"]:
+    def _constructor(self) -> type[Trials]:
         return Trials
 
     @property

@@ -27,7 +27,7 @@ class Contender(NamedTuple):
     def score(self) -> float:
         return float(self.metrics["ndcg"].mean())
 
-    def beats(self, other: "Contender", standard_errors: float) -> bool:
+    def beats(self, other: Contender, standard_errors: float) -> bool:
         """Say whether the gain, user by user, exceeds so many of its standard errors."""
         gains = self.metrics["ndcg"] - other.metrics["ndcg"]
         return bool(gains.mean() > standard_errors * _standard_error(gains))

@@ -4,14 +4,12 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 CPU_FEATURES: str = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 
@@ -34,7 +32,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
                 self.flush()  # The index may name code that was not written.
 
 
-def kernel(function: Function, **options: bool) -> Function:
+def kernel[Function: Callable[..., object]](function: Function, **options: bool) -> Function:
     """Compile on first use, to run without the GIL.
 
     Kernels are serial: Numba's own threading layers survive neither a fork nor two calling threads.
@@ -47,12 +45,12 @@ def kernel(function: Function, **options: bool) -> Function:
     return cast(Function, compiled)
 
 
-def leaf_kernel(function: Function) -> Function:
+def leaf_kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile a kernel that allocates nothing, without the atomic reference counts that threads would fight over."""
     return kernel(function, _nrt=False)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """Compile a piece of a kernel's inner loop, which only kernels call."""
     return cast(
         Function,

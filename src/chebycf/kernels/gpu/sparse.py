@@ -14,7 +14,7 @@ class Rows(NamedTuple):
     values: Tensor | None
 
     @classmethod
-    def compressed(cls, offsets: Tensor, columns: Tensor, values: Tensor | None) -> "Rows":
+    def compressed(cls, offsets: Tensor, columns: Tensor, values: Tensor | None) -> Rows:
         return cls(offsets[:-1], offsets[1:], columns, values)
 
 
