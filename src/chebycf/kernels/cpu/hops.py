@@ -3,7 +3,7 @@
 import numpy as np
 
 from chebycf.kernels.arrays import Floats, Indices, Longs
-from chebycf.kernels.cpu.compiler import inlined, leaf_kernel
+from chebycf.kernels.cpu.compiler import inlined, kernel
 from chebycf.kernels.cpu.vector import Vector, Width, load, multiply_add, prefetch, store, zeros
 
 _ONE = np.uint64(1)  # Unsigned indices spare the checks for negative ones.
@@ -32,7 +32,7 @@ def _add_neighbours(
     return total
 
 
-@leaf_kernel
+@kernel
 def hop(
     width: Width,
     offsets: Longs,
@@ -66,7 +66,7 @@ def hop(
         store(target, row, total)
 
 
-@leaf_kernel
+@kernel
 def hop_from_signals(
     offsets: Longs,
     columns: Indices,
@@ -89,7 +89,7 @@ def hop_from_signals(
                 target[row, lane] += carried * scale[row]
 
 
-@leaf_kernel
+@kernel
 def add_signals(
     offsets: Longs, nodes: Indices, values: Floats, scale: Floats, gain: np.float32, target: Floats
 ) -> None:

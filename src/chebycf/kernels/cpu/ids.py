@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Indices, Longs
-from chebycf.kernels.cpu.compiler import inlined, leaf_kernel
+from chebycf.kernels.cpu.compiler import inlined, kernel
 from chebycf.kernels.cpu.vector import prefetch
 
 Words = NDArray[np.uint64]
@@ -32,7 +32,7 @@ def _mixed(state: np.uint64, word: np.uint64) -> np.uint64:
     return state ^ state >> _HALF
 
 
-@leaf_kernel
+@kernel
 def code_strings(
     words: Words, offsets: Longs, hashes: Words, buckets: Words, entries: Words, used: Longs, codes: Indices
 ) -> None:

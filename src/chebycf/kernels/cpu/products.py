@@ -7,17 +7,17 @@ an order that no batch size or thread count changes.
 import numpy as np
 
 from chebycf.kernels.arrays import BLOCK, Floats, Indices, Longs
-from chebycf.kernels.cpu.compiler import CPU_FEATURES, kernel, leaf_kernel
-from chebycf.kernels.cpu.vector import Width, load, multiply_add, prefetch, store, zeros
+from chebycf.kernels.cpu.compiler import kernel
+from chebycf.kernels.cpu.vector import Width, has_avx512, load, multiply_add, prefetch, store, zeros
 
 # Only AVX-512's registers hold four sums of BLOCK lanes. The compiler drops the work of those that are not stored.
-_SUMS_AT_ONCE = 4 if "+avx512f" in CPU_FEATURES else 2
+_SUMS_AT_ONCE = 4 if has_avx512() else 2
 _ROWS_AHEAD = 12
 _ROWS_IN_L1 = 64
 _ROWS_IN_L2 = 256
 
 
-@leaf_kernel
+@kernel
 def add_product(width: Width, block: Floats, factors: Floats, scale: Floats, rows: Indices, target: Floats) -> None:
     """For the given rows, add `scale * (block @ factors)` to the target. `factors` is BLOCK x width."""
     last = len(rows) - 1
@@ -47,7 +47,7 @@ def add_product(width: Width, block: Floats, factors: Floats, scale: Floats, row
             store(target, d, sum_d)
 
 
-@leaf_kernel
+@kernel
 def add_combinations(
     width: Width, blocks: Floats, factors: Floats, scale: Floats, rows: Indices, targets: Floats
 ) -> None:
@@ -59,7 +59,7 @@ def add_combinations(
                 add_product(width, blocks[block], factors[target, block], scale, some, targets[target])
 
 
-@leaf_kernel
+@kernel
 def add_inner_products(blocks: Floats, panel: Floats, first_row: int, end_row: int, sums: Floats) -> None:
     """Over a run of rows, add `blocks[b].T @ panel` to each `sums[b]`."""
     for number in range(len(blocks)):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Floats, Indices, Longs
-from chebycf.kernels.cpu.compiler import inlined, kernel, leaf_kernel
+from chebycf.kernels.cpu.compiler import inlined, kernel
 from chebycf.kernels.cpu.products import add_product
 from chebycf.kernels.cpu.vector import Width, first_lane, lanes_above, lanes_equal, load, prefetch
 
@@ -50,7 +50,7 @@ def replace_lowest(heap: Longs, key: int) -> None:
     heap[place] = key
 
 
-@leaf_kernel
+@kernel
 def drain(heap: Longs, items: Indices, scores: Floats) -> None:
     """Empty a heap into a list."""
     for last in range(len(heap) - 1, -1, -1):
@@ -58,7 +58,7 @@ def drain(heap: Longs, items: Indices, scores: Floats) -> None:
         replace_lowest(heap[: max(last, 1)], heap[last])
 
 
-@leaf_kernel
+@kernel
 def drain_each(heaps: Longs, items: Indices, scores: Floats) -> None:
     for lane in range(len(items)):
         drain(heaps[lane], items[lane], scores[lane])
@@ -69,7 +69,7 @@ def _set_bar(key: int, bars: Floats, lane: int) -> None:
     bars[0, lane], bars[1, lane] = score_of(key), _index_of(key)
 
 
-@leaf_kernel
+@kernel
 def _offer(width: Width, panel: Floats, rows: Indices, indices: Indices, heaps: Longs, bars: Floats) -> None:
     """Let the rows compete for the heaps. `bars` holds the score and the index of each heap's lowest key."""
     for position, row in enumerate(rows):
@@ -117,7 +117,7 @@ def _claim_leaders(
     return leaders[:count]
 
 
-@leaf_kernel
+@kernel
 def _keep_contenders(
     width: Width, panel: Floats, rows: Indices, tails: Floats, lengths: Floats, bars: Floats, claimed: NDArray[np.bool_]
 ) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import BLOCK, Columns, Floats, Indices, Longs
-from chebycf.kernels.cpu.compiler import inlined, kernel, leaf_kernel
+from chebycf.kernels.cpu.compiler import inlined, kernel
 from chebycf.kernels.cpu.selection import VACANT, bar_ineligible, drain, key_of, replace_lowest, score_of
 from chebycf.kernels.cpu.vector import (
     count_lanes,
@@ -38,7 +38,7 @@ def _add_four(slots: Columns, entries: Floats, first: np.uint64, weight: np.floa
     line[a], line[b], line[c], line[d] = sum_a, sum_b, sum_c, sum_d
 
 
-@leaf_kernel
+@kernel
 def add_rows(
     lengths: Indices, columns: Columns, values: Floats, rows: Indices, weights: Floats | None, line: Floats
 ) -> None:
@@ -67,7 +67,7 @@ def add_rows(
             line[np.uint32(slots[rest])] += entries[rest] * weight
 
 
-@leaf_kernel
+@kernel
 def _offer_line(line: Floats, indices: Indices, heap: Longs, first_block: int) -> None:
     """Let a line compete for a heap. Starting where its best slots are likely to be raises the bar at once."""
     bar, n_blocks = score_of(heap[0]), len(line) // BLOCK
@@ -141,7 +141,7 @@ def _from_bits(bits: int) -> np.float32:
     return np.int32(bits).view(np.float32)
 
 
-@leaf_kernel
+@kernel
 def _count_larger(line: Floats, size: np.float32) -> int:
     count = 0
     for block in range(-(-len(line) // BLOCK)):
@@ -149,7 +149,7 @@ def _count_larger(line: Floats, size: np.float32) -> int:
     return count
 
 
-@leaf_kernel
+@kernel
 def keep_largest(line: Floats, columns: Columns, values: Floats) -> int:
     """Store the entries of largest magnitude, in order and without zeros, and return their number."""
     room = len(columns)
@@ -180,7 +180,7 @@ def keep_largest(line: Floats, columns: Columns, values: Floats) -> int:
     return kept
 
 
-@leaf_kernel
+@kernel
 def transpose(source: Floats, target: Floats) -> None:
     """Turn a panel into lines or back, a tile at a time."""
     n_rows, n_columns = target.shape
@@ -191,7 +191,7 @@ def transpose(source: Floats, target: Floats) -> None:
                     target[row, column] = source[column, row]
 
 
-@leaf_kernel
+@kernel
 def add_two_hops(
     item_offsets: Longs,
     users: Indices,

@@ -7,12 +7,12 @@ result is the same, to the bit, at any width.
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from llvmlite import binding, ir
+from numba import config, types
+from numba.extending import intrinsic, models, overload, register_model, typeof_impl
 
 Vector = Any  # Exists only inside compiled code.
 
@@ -26,10 +26,21 @@ class Width:
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
-        self._numba_type_ = types.IntegerLiteral(lanes)
+        self.type = types.IntegerLiteral(lanes)
 
     def __index__(self) -> int:
         return self.lanes
+
+
+typeof_impl.register(Width)(lambda width, _: width.type)
+
+
+def has_avx512() -> bool:
+    """Say whether kernels are compiled for the 32 wide registers of AVX-512."""
+    features = config.CPU_FEATURES
+    with suppress(RuntimeError):  # LLVM cannot tell on some processors.
+        features = binding.get_host_cpu_features().flatten() if features is None else features
+    return "+avx512f" in (features or "")
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -75,7 +86,7 @@ def _row_pointer(lanes: int, context: Any, builder: Any, signature: Any, values:
 def _call(builder: Any, name: str, vectors: list[Any]) -> Any:
     shape = vectors[0].type
     prototype = ir.FunctionType(shape, [shape] * len(vectors))
-    function = cgutils.get_or_insert_function(builder.module, prototype, f"llvm.{name}.v{shape.count}f32")
+    function = builder.module.declare_intrinsic(f"llvm.{name}.v{shape.count}f32", fnty=prototype)
     return builder.call(function, vectors)
 
 
@@ -116,7 +127,7 @@ def _prefetcher(locality: int) -> Callable[..., Any]:
             bytes_at = ir.IntType(8).as_pointer()
             start = builder.bitcast(_row_pointer(width.literal_value, *call), bytes_at)
             prototype = ir.FunctionType(ir.VoidType(), [bytes_at, _INT32, _INT32, _INT32])
-            function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+            function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=prototype)
             for line in range(width.literal_value * panel.dtype.bitwidth // 512):
                 address = builder.gep(start, [_INT32(64 * line)])
                 builder.call(function, [address, _INT32(0), _INT32(locality), _INT32(1)])
@@ -167,7 +178,7 @@ def first_lane(_: Any, lanes: Any) -> Any:
     """Return the number of the lowest bit that is set."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
+        return builder.cttz(values[0], ir.IntType(1)(1))
 
     return types.int64(types.int64), generate
 

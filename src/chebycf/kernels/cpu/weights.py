@@ -3,10 +3,10 @@
 import numpy as np
 
 from chebycf.kernels.arrays import Doubles, Floats, Longs
-from chebycf.kernels.cpu.compiler import leaf_kernel
+from chebycf.kernels.cpu.compiler import kernel
 
 
-@leaf_kernel
+@kernel
 def fade(offsets: Longs, times: Doubles, half_life: float, least: float, weights: Floats) -> None:
     """Scale each entry down towards `least` by its age within its row. A time of NaN counts as the latest."""
     for row in range(len(offsets) - 1):
@@ -19,7 +19,7 @@ def fade(offsets: Longs, times: Doubles, half_life: float, least: float, weights
                 weights[entry] *= least + (1 - least) * np.exp2((times[entry] - latest) / half_life)
 
 
-@leaf_kernel
+@kernel
 def damp(offsets: Longs, power: float, weights: Floats) -> None:
     """Divide each row by a power of its sum."""
     for row in range(len(offsets) - 1):
