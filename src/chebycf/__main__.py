@@ -17,6 +17,8 @@ def run() -> None:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115
+    # As Python does on standard error: what a console's code page lacks is spelt out.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Most objects come from imports and stay to the end. Looking through them took a fifth of a short command.
     gc.set_threshold(200_000)
     from chebycf.cli import main
@@ -36,6 +38,7 @@ def _end(number: int, _: object) -> None:
         os.write(2, _SHOW_CURSOR * os.isatty(2) + b"Interrupted.\n")
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)  # So that a shell's loop around this command stops too.
+    os._exit(128 + number)  # Process 1 of a container outlives a signal that it does not handle.
 
 
 def _drop_what_cannot_be_written() -> None:

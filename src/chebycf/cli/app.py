@@ -17,6 +17,7 @@ from chebycf.cli import (
     serving,
     tuning,
 )
+from chebycf.cli.repeats import StrictCommand
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -36,7 +37,7 @@ for command in (
     reproducing.reproduce,
     serving.serve,
 ):
-    app.command()(command)
+    app.command(cls=StrictCommand)(command)
 
 
 def _show_version(asked: bool) -> None:

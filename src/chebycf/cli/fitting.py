@@ -1,6 +1,5 @@
 """The commands that make a model from events."""
 
-from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +18,8 @@ from chebycf.cli.options import (
     one_or_all,
     reads_events,
 )
-from chebycf.cli.saving import ModelOutput, check_model_output, save_model
+from chebycf.cli.output import say_written
+from chebycf.cli.saving import ChangedOutput, ModelOutput, check_model_output, own_turn, save_changed
 from chebycf.cli.settings import MethodName, takes_settings
 from chebycf.errors import SettingError
 
@@ -72,14 +72,16 @@ def fit(
     else:
         cluster.refuse_machine(device, threads, no_table=True if table is False else None)
         model = cluster.fit(spark, events, chosen, options | {"shards": shards, "neighbours": neighbours})
-    save_model(model, output, started, quiet)
+    with own_turn(output, quiet):
+        model.save(output)
+    say_written(output, started, quiet=quiet)
 
 
 @reads_events
 def update(
     model: ModelFile,
     events: EventFiles,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write. It may be MODEL.")],
+    output: ChangedOutput,
     catalogue: CatalogueFile = None,
     catalogue_item_column: CatalogueItems = None,
     title_column: CatalogueTitles = None,
@@ -91,11 +93,13 @@ def update(
     reading: dict[str, Any],
 ) -> None:
     """Add new events to a model, keeping its settings."""
-    started = perf_counter()
     check_model_output(output, *events, catalogue)
     titles = _titles(catalogue, catalogue_item_column, title_column, catalogue_encoding or reading.get("encoding"))
-    old = chebycf.load(model, device=device, threads=threads)
-    save_model(old.update(one_or_all(events), catalogue=titles, progress=not quiet, **reading), output, started, quiet)
+
+    def updated(old: chebycf.Model) -> chebycf.Model:
+        return old.update(one_or_all(events), catalogue=titles, progress=not quiet, **reading)
+
+    save_changed(model, updated, output, quiet, device=device, threads=threads)
 
 
 def _method(name: str | None, preset: str | None, settings: dict[str, Any]) -> Method | None:

@@ -1,19 +1,13 @@
 """Refusing a job before it allocates more than the machine has."""
 
-import math
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
 from chebycf.errors import ChebyCFError
+from chebycf.kernels.cgroups import OWN_PROCESS, entry, memory_left
 
 _ALWAYS_THERE = 64 << 20
-# A container's limit, and the file and the entry for what it uses and cannot hand back: cgroup v2, then v1.
-_CGROUPS = (
-    ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon"),
-    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat", "total_rss"),
-)
 
 
 class NotEnoughMemoryError(ChebyCFError, MemoryError):
@@ -36,22 +30,15 @@ def require_memory(n_bytes: float, job: str, way_out: str) -> None:
 
 def free_bytes() -> float:
     """Return what this process can still allocate, by the tightest limit that the system tells of."""
-    limits = [math.inf]
+    limits = [memory_left()]
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     with suppress(OSError, ValueError):
-        limits.append(1024 * _entry("/proc/meminfo", "MemAvailable:"))
+        limits.append(1024 * entry(Path("/proc/meminfo"), "MemAvailable:"))
     with suppress(OSError, ValueError):
-        limits.append(_entry("/proc/self/limits", "Max address space") - 1024 * _entry("/proc/self/status", "VmSize:"))
-    for limit, usage, name in _CGROUPS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(limit).read_text()) - _entry(usage, name))
+        used = 1024 * entry(OWN_PROCESS / "status", "VmSize:")
+        limits.append(entry(OWN_PROCESS / "limits", "Max address space") - used)
     return max(min(limits), 0)
-
-
-def _entry(file: str, name: str) -> int:
-    found = re.search(rf"^{name}\s+(\d+)", Path(file).read_text(), re.MULTILINE)
-    return int(found[1] if found else "")
 
 
 def _spelt(n_bytes: float) -> str:

@@ -1,5 +1,6 @@
 """One level of parallelism: our own threads, with BLAS held to one."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -10,13 +11,13 @@ from functools import cache
 
 from threadpoolctl import threadpool_limits
 
+from chebycf.kernels.cgroups import cpu_quota
+
 
 @cache
 def available_cores() -> int:
-    """Count the cores that this process may use, within its affinity mask and its container's CPU limit."""
-    from joblib import cpu_count
-
-    return int(cpu_count())
+    """Count the cores that this process may use, within its affinity mask and its control groups' limits."""
+    return math.ceil(min(os.process_cpu_count() or 1, cpu_quota()))
 
 
 class Workers:

@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
-import chebycf
 from chebycf.atomic import replacing
 from chebycf.errors import OutputError
 
@@ -50,5 +51,10 @@ class Store:
 @cache
 def program_digest() -> str:
     """A version number would miss a change to a checkout."""
-    sources = sorted(Path(chebycf.__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    return hashlib.sha256(_source_of(files("chebycf"))).hexdigest()
+
+
+def _source_of(place: Traversable) -> bytes:
+    if place.is_dir():
+        return b"".join(map(_source_of, sorted(place.iterdir(), key=lambda child: child.name)))
+    return place.read_bytes() if place.name.endswith(".py") else b""

@@ -3,13 +3,11 @@
 import multiprocessing
 import signal
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from pathlib import Path
+from importlib.resources import files
 
-from fastapi import FastAPI, Response
-from fastapi.responses import FileResponse, PlainTextResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi import FastAPI, HTTPException, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -17,24 +15,25 @@ import chebycf
 from chebycf.kernels.threads import available_cores
 from chebycf.server import metrics
 from chebycf.server.access import Access
+from chebycf.server.queueing import WorkQueue
 from chebycf.server.routes import add_model_routes
-from chebycf.server.routing import Shortcut
 from chebycf.server.schemas import Description, Health
 from chebycf.server.snapshot import Follower, Snapshot
 from chebycf.server.watching import polling
 
-_PAGE = Path(__file__).with_name("page")
+_PAGE = files("chebycf.server") / "page"
+_PAGE_PARTS = {"icon.svg": "image/svg+xml", "page.css": "text/css", "page.js": "text/javascript"}
 _PAGE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 
 def create_app(snapshot: Snapshot, access: Access) -> FastAPI:
     follower = Follower(snapshot)
     # One more than the cores, so that even on one core a long request does not hold up all the others.
-    pool = ThreadPoolExecutor(available_cores() + 1, "chebycf-request")
+    queue = WorkQueue(available_cores() + 1)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with pool, polling(follower.refresh, _stop_if_orphaned):
+        with queue.pool, polling(follower.refresh, _stop_if_orphaned):
             yield
 
     # FastAPI's own docs page would run a script from another site, and the key is typed into it.
@@ -47,10 +46,9 @@ def create_app(snapshot: Snapshot, access: Access) -> FastAPI:
         static_url="/static/docs",
         redirect_slashes=False,
     )
-    app.add_middleware(Shortcut, routes=app.routes)  # First, so that it is inside the guard and the metrics.
     guarded = access.guard(app)
     app.add_middleware(metrics.CountRequests)
-    add_model_routes(app, follower, pool, guarded)
+    add_model_routes(app, follower, queue, guarded)
 
     @app.get("/health")
     async def health() -> Health:
@@ -72,9 +70,14 @@ def create_app(snapshot: Snapshot, access: Access) -> FastAPI:
 
     @app.get("/", include_in_schema=False)
     def page() -> Response:
-        return FileResponse(_PAGE / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+        return HTMLResponse((_PAGE / "index.html").read_bytes(), headers={"Content-Security-Policy": _PAGE_POLICY})
 
-    app.mount("/static", StaticFiles(directory=_PAGE))
+    @app.get("/static/{name}", include_in_schema=False)
+    def page_part(name: str) -> Response:
+        if name not in _PAGE_PARTS:
+            raise HTTPException(404)
+        return Response((_PAGE / name).read_bytes(), media_type=_PAGE_PARTS[name])
+
     return app
 
 

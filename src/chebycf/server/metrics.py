@@ -16,6 +16,9 @@ _REQUESTS = Counter("chebycf_requests", "Requests answered.", ["method", "route"
 _DURATIONS = Histogram(
     "chebycf_request_duration_seconds", "Time to answer a request.", ["route"], buckets=_BUCKETS, registry=None
 )
+SHED = Counter("chebycf_requests_shed", "Requests refused with 503 because the queue was full.", registry=None)
+ABANDONED = Counter("chebycf_requests_abandoned", "Requests dropped because their clients had left.", registry=None)
+CLIENT_LEFT = 499  # Nobody gets this status. It is what nginx logs.
 
 
 class CountRequests:
@@ -40,7 +43,8 @@ class CountRequests:
             method = scope["method"] if scope["method"] in ("GET", "POST") else "other"
             requests, durations = _series(method, scope["route"].path if "route" in scope else "other", status)
             requests.inc()
-            durations.observe(perf_counter() - started)
+            if status not in (503, CLIENT_LEFT):  # These would make an overloaded server look quick.
+                durations.observe(perf_counter() - started)
 
 
 @cache

@@ -1,93 +1,68 @@
-"""A kind of route that is cheap enough to stand in front of a fast model."""
+"""The kind of route that asks the model."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Coroutine
 from typing import Any, get_type_hints
-from urllib.parse import parse_qsl
 
-from fastapi import HTTPException
-from fastapi.responses import JSONResponse
+from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from pydantic_core import to_json
-from starlette.routing import BaseRoute
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect
 
 from chebycf.errors import ChebyCFError, UnknownIdError
+from chebycf.server.queueing import abandoned
 from chebycf.server.schemas import FORM, MOST_BODY_BYTES, Question
 
 _LONGEST_KEY = 80
 
 
-class DirectRoute(APIRoute):
-    """A route whose endpoint takes one `Question`, named `asked`, and returns plain data.
+class QuestionRoute(APIRoute):
+    """A route whose endpoint takes the `request` and one `Question`, named `asked`, and returns plain data.
 
-    FastAPI documents it as usual, but its dependency solver, its response validation and the objects that wrap a
-    request are passed over by `Shortcut`: together they cost more than a list does.
+    It is stricter than FastAPI's own: a repeated parameter is refused, and so is JSON that only Python would read.
+    A fault is one sentence that starts with the parameter's name.
     """
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         schema: type[Question] = get_type_hints(self.endpoint)["asked"]
-        self._validator = schema.__pydantic_validator__
 
-    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            if scope["method"] == "POST":
-                asked = self._validator.validate_json(await _body(scope, receive))
-            else:
-                asked = self._validator.validate_python(_query(scope))
-        except ValidationError as error:
-            raise HTTPException(422, _first_fault(error)) from error
-        try:
-            body = to_json(await self.endpoint(asked), inf_nan_mode="null")
-        except ChebyCFError as error:
-            raise HTTPException(404 if isinstance(error, UnknownIdError) else 422, str(error)) from error
-        headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        async def handle(request: Request) -> Response:
+            try:
+                if request.method == "POST":
+                    asked = schema.model_validate_json(await _body(request))
+                else:
+                    asked = schema.model_validate(_query(request))
+            except ValidationError as error:
+                raise HTTPException(422, _first_fault(error)) from error
+            try:
+                answer = await self.endpoint(request, asked)
+            except ChebyCFError as error:
+                raise HTTPException(404 if isinstance(error, UnknownIdError) else 422, str(error)) from error
+            return Response(to_json(answer, inf_nan_mode="null"), media_type="application/json")
 
-
-class Shortcut:
-    """Hands a request straight to its `DirectRoute`, past the router and the layers of middleware around that."""
-
-    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
-        self._app = app
-        direct = (route for route in routes if isinstance(route, DirectRoute))
-        self._routes = {(method, route.path): route for route in direct for method in route.methods or ()}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or (route := self._routes.get((scope["method"], scope["path"]))) is None:
-            return await self._app(scope, receive, send)
-        scope["route"] = route
-        try:
-            return await route.answer(scope, receive, send)
-        except HTTPException as error:
-            return await JSONResponse({"detail": error.detail}, error.status_code)(scope, receive, send)
+        return handle
 
 
-def _query(scope: Scope) -> dict[str, str]:
+def _query(request: Request) -> dict[str, str]:
     query: dict[str, str] = {}
-    text = scope["query_string"].decode(errors="replace")
-    # Most queries hold no escapes, and splitting one takes a quarter of the time that parsing it does.
-    is_plain = "%" not in text and "+" not in text
-    pairs = [pair.partition("=")[::2] for pair in text.split("&") if pair] if is_plain else parse_qsl(text, True)
-    for name, value in pairs:
+    for name, value in request.query_params.multi_items():
         if name in query:
             raise HTTPException(422, f"{name}: Input should be given only once.")
         query[name] = value
     return query
 
 
-async def _body(scope: Scope, receive: Receive) -> bytearray:
-    _check_size(int(dict(scope["headers"]).get(b"content-length", 0)))
+async def _body(request: Request) -> bytearray:
+    _check_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
-    while (message := await receive())["type"] == "http.request":
-        body += message.get("body", b"")
-        _check_size(len(body))
-        if not message.get("more_body"):
-            return body
-    raise HTTPException(400, "body: The client left before it had sent all of it.")
+    try:
+        async for part in request.stream():
+            body += part
+            _check_size(len(body))
+    except ClientDisconnect:
+        raise abandoned() from None
+    return body
 
 
 def _check_size(n_bytes: int) -> None:

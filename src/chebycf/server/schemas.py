@@ -114,6 +114,7 @@ class Contribution(Item):
 
 class Recommendations(BaseModel):
     items: list[Recommended]
+    warnings: list[str] = Field([], description="Present where an `allow` or `deny` list has no known item.")
 
 
 class SimilarItems(BaseModel):

@@ -1,6 +1,6 @@
 """A model in service."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ Rows = list[dict[str, Any]]
 _MOST_QUICK_IDS = 256
 _QUICK_SECONDS = 1e-3
 _TRIALS = 16
+_LONGEST_ID = 80
 
 
 class Served:
@@ -54,6 +55,14 @@ class Served:
         parts = self.model.explain_for(history, item) if user is None else self.model.explain(user, item)
         columns = {str(name): column.tolist() for name, column in parts.items()}
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def unmatched(self, **lists: Sequence[str | int] | None) -> list[str]:
+        """Return a warning for each allow or deny list that has ids, none of which the model knows."""
+        return [
+            f"{name}: None of its ids is a known item. The first is {str(ids[0])[:_LONGEST_ID]!r}."
+            for name, ids in lists.items()
+            if ids and not (self.model.items.indices(ids) >= 0).any()
+        ]
 
     def _warm_up(self) -> None:
         single, item = self.single, self.model.item_ids[0]

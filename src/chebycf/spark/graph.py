@@ -72,15 +72,15 @@ class ShardedGraph(Graph):
     def item_gram(self, backend: Backend, user_weights: Doubles, item_scale: Doubles) -> Operator:
         return self._gram(backend, Weights(self.ladder, user_weights), item_scale, slice(0, self.n_items))
 
-    def component_grams(self, backend: Backend, normalisation: Normalisation, count: int) -> Iterator[Operator]:
+    def component_grams(self, backend: Backend, normalisation: Normalisation, numbers: Longs) -> Iterator[Operator]:
         users, items = self.normalised(normalisation)
-        weights, starts = Weights(self.ladder, users.scale**2), self.item_bounds[:count]
-        sizes = np.diff(self.item_bounds)[:count]
+        weights, starts = Weights(self.ladder, users.scale**2), self.item_bounds[numbers]
+        sizes = np.diff(self.item_bounds)[numbers]
         is_small = sizes <= _MOST_DENSE_ITEMS
         blocks = iter(self._dense_blocks(weights, starts[is_small], sizes[is_small]) if is_small.any() else ())
-        for number in range(count):
+        for number, small in zip(numbers, is_small, strict=True):
             slots = self.component(number)[1]
-            yield self._gram(backend, weights, items.scale, slots, next(blocks) if is_small[number] else None)
+            yield self._gram(backend, weights, items.scale, slots, next(blocks) if small else None)
 
     def _gram(
         self, backend: Backend, weights: Weights, item_scale: Doubles, slots: slice, block: Doubles | None = None

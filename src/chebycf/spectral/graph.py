@@ -141,17 +141,17 @@ class Graph:
         exponent, offset = normalisation
         users, items = (degree_power(degrees + offset, -exponent) for degrees in (self.user_degrees, self.item_degrees))
         if normalisation != SYMMETRIC:
-            users /= np.sqrt(self._eigenvalue_bound(users**2, items))
+            users /= np.sqrt(self.eigenvalue_bounds(users**2, items)[1].max())
         return Side(self.by_user, users), Side(self.by_item, items)
 
     def item_gram(self, backend: Backend, user_weights: Doubles, item_scale: Doubles) -> Operator:
         """Return a branch's G on all the items. A graph that holds its edges takes no negative weights."""
         return Gram(backend, Side(self.by_item, item_scale), Side(self.by_user, np.sqrt(user_weights)))
 
-    def component_grams(self, backend: Backend, normalisation: Normalisation, count: int) -> Iterator[Operator]:
-        """Yield the operator of each of the first components, on the side where it is cheaper."""
+    def component_grams(self, backend: Backend, normalisation: Normalisation, numbers: Longs) -> Iterator[Operator]:
+        """Yield the operator of each of these components, on the side where it is cheaper."""
         all_users, all_items = self.normalised(normalisation)
-        for user_slots, item_slots in map(self.component, range(count)):
+        for user_slots, item_slots in map(self.component, numbers):
             users, items = all_users.part(user_slots, item_slots), all_items.part(item_slots, user_slots)
             on_users = users.edges.n_rows <= items.edges.n_rows
             yield Gram(backend, users, items, on_users=True) if on_users else Gram(backend, items, users)
@@ -160,13 +160,19 @@ class Graph:
         """Add up each item's users' weights, each times its edge to a power, and times the user's sum of `through`."""
         return sum_over_users(self.by_user, self.n_items, user_weights, power, through)
 
-    def _eigenvalue_bound(self, user_weights: Doubles, item_scale: Doubles) -> float:
-        """No eigenvalue exceeds the most that G multiplies an entry of a positive vector by (Collatz, Wielandt)."""
-        vector = np.ones(self.n_items)
+    def eigenvalue_bounds(self, user_weights: Doubles, item_scale: Doubles) -> tuple[Doubles, Doubles]:
+        """Return the least and the most that each component's largest eigenvalue can be.
+
+        They are a positive vector's Rayleigh quotient, and the most that G multiplies an entry of it by.
+        """
+        starts, sizes, linked = self.item_bounds[:-1], np.diff(self.item_bounds), slice(self.item_bounds[-1])
+        whole = np.ones(self.n_items)
         for _ in range(_POWER_STEPS):
-            image = item_scale * self.sum_over_users(user_weights, through=item_scale * vector)
-            bound, vector = (image / vector).max(), np.maximum(image / image.max(), 1e-100)
-        return float(bound)
+            vector = whole[linked].copy()
+            image = (item_scale * self.sum_over_users(user_weights, through=item_scale * whole))[linked]
+            whole[linked] = np.maximum(image / np.maximum.reduceat(image, starts).repeat(sizes), 1e-100)
+        least = np.add.reduceat(vector * image, starts) / np.add.reduceat(vector**2, starts)
+        return least, np.maximum.reduceat(image / vector, starts)
 
 
 def sum_over_users(by_user: SparseRows, n_items: int, weights: Doubles, power: int, through: Doubles | None) -> Doubles:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Panel, as_floats, count_blocks
+from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Longs, Panel, as_floats, count_blocks
 from chebycf.kernels.backend import Backend
 from chebycf.kernels.threads import serial_blas
 from chebycf.progress import Advance
 from chebycf.spectral.eigensolver import Eigenpairs, largest_eigenpairs, require_room
 from chebycf.spectral.graph import SYMMETRIC, Graph, Normalisation
 from chebycf.spectral.lanczos import Goal
+
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,23 +70,35 @@ def top_spectrum(
     n_known = int(normalisation == SYMMETRIC)
     if count <= n_known * searched:
         return _component_vectors(backend, graph, count)
+    numbers = _contenders(graph, normalisation, searched, count + 1)
     found: list[Eigenpairs] = []
+    ranked = np.empty(0)
     with serial_blas():
-        for number, gram in enumerate(graph.component_grams(backend, normalisation, searched)):
-            rivals = np.concatenate([np.ones(n_known * (searched - number - 1)), *(pairs.values for pairs in found)])
+        for gram in graph.component_grams(backend, normalisation, numbers):
+            rivals = np.append(np.ones(n_known * (len(numbers) - len(found) - 1)), ranked)
             found.append(largest_eigenpairs(gram, Goal(count + 1, rivals, tolerance, n_known), advance))
-    ranked = np.sort(np.concatenate([pairs.values for pairs in found]))[::-1]
+            ranked = np.sort(np.append(ranked, found[-1].values))[::-1][: count + 1]
     first_left_out = ranked[count] if count < len(ranked) else 0.0
     resolution = max(pairs.resolution for pairs in found)
     ranks = [n_known + int(np.sum(pairs.values[n_known:] > first_left_out + resolution)) for pairs in found]
     basis = backend.zeros(count_blocks(sum(ranks)), graph.n_items, BLOCK)
-    for number, first_column in enumerate(np.cumsum([0, *ranks[:-1]])):
-        _place(found[number], ranks[number], basis[:, graph.component(number)[1]], first_column)
+    for number, pairs, rank, first_column in zip(numbers, found, ranks, np.cumsum([0, *ranks[:-1]]), strict=True):
+        _place(pairs, rank, basis[:, graph.component(number)[1]], first_column)
     values = np.concatenate(
         [[1.0] * n_known + [*pairs.values[n_known:rank]] for pairs, rank in zip(found, ranks, strict=True)]
     )
     remainder = float(first_left_out + resolution) if searched == graph.n_components else 1.0
     return Spectrum(values, as_floats(backend.fetch(basis)), remainder, resolution)
+
+
+def _contenders(graph: Graph, normalisation: Normalisation, searched: int, count: int) -> Longs:
+    """Return which of the first components could change the `count` largest eigenvalues. Most small ones cannot."""
+    if searched <= count:
+        return np.arange(searched)
+    users, items = graph.normalised(normalisation)
+    least, most = (bounds[:searched] for bounds in graph.eigenvalue_bounds(users.scale**2, items.scale))
+    leaders = np.argsort(-least, kind="stable")[:count]
+    return np.union1d(leaders, np.flatnonzero(most > least[leaders[-1]] + _ROUNDING))
 
 
 def _bytes_needed(graph: Graph, rank: int) -> int:
