@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-NEWER_PYTHON ?= .venv/python3.13/bin/python
+PIP_INSTALL := $(BIN)/pip install --quiet --no-compile --editable
+# A skip is a failure where the environment was built for the very tests that it runs.
+PYTEST_IN = $(<D)/bin/python -m pytest --no-skips
 
-.PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz test-gpu test-spark
-.PHONY: test-install test-lowest test-rectools test-lenskit lint benchmark clean
+.PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz test-gpu test-spark test-install
+.PHONY: test-lowest test-implicit test-rectools test-lenskit lint benchmark environments clean
 
 demo: .venv/installed
 	$(BIN)/chebycf demo
@@ -12,45 +14,52 @@ demo: .venv/installed
 SLOW := tests/cli/test_faults.py tests/server/test_command.py tests/report tests/reproduce
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(SLOW:%=--ignore %)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(SLOW:%=--ignore %)
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest $(SLOW)
 
-# The same kernels compiled for the processor family's baseline: no AVX-512, AVX2 or fused multiply-add.
-test-portable: .venv/installed-dev
-	NUMBA_CPU_NAME=generic $(BIN)/pytest tests/kernels tests/spectral tests/model/test_lists.py
-
 test-real-data: .venv/installed-dev
 	@test -d "$(DATA)" || { echo "Name the folder of the data sets: make $@ DATA=FOLDER" >&2; exit 1; }
-	CHEBYCF_DATA="$(DATA)" $(BIN)/pytest -m "real_data and not gpu"
+	CHEBYCF_DATA="$(abspath $(DATA))" $(BIN)/pytest -m "real_data and not gpu"
 
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
 
 test-fuzz: .venv/installed-dev
-	$(BIN)/pytest -m fuzz tests/server tests/test_fuzzing.py
+	$(BIN)/pytest -m fuzz
 
-test-gpu: .venv/installed-gpu
-	CHEBYCF_DATA="$(DATA)" $(BIN)/pytest -m gpu
-	TRITON_INTERPRET=1 $(BIN)/pytest -m gpu tests/kernels tests/gpu/test_triton.py
+test-install: .venv/installed-dev
+	$(BIN)/pytest -m install tests/test_install.py
 
-test-spark: .venv/installed-spark
-	$(BIN)/pytest tests/spark tests/test_reference.py
+test-gpu: .venv/full/installed
+	CHEBYCF_DATA="$(abspath $(DATA))" $(<D)/bin/pytest -m gpu
+	TRITON_INTERPRET=1 $(<D)/bin/pytest -m gpu tests/kernels tests/gpu/test_triton.py
 
-test-install: .venv/installed-dev $(NEWER_PYTHON)
-	CHEBYCF_NEWER_PYTHON="$(NEWER_PYTHON)" $(BIN)/pytest -m install tests/test_install.py
+test-spark: .venv/full/installed
+	$(PYTEST_IN) tests/spark tests/test_reference.py tests/test_docs.py -k spark
+
+test-lenskit: .venv/full/installed
+	$(<D)/bin/python -c "import lenskit"  # Some of the tests that LensKit ships skip themselves.
+	$(<D)/bin/pytest tests/adapters/test_lenskit.py tests/test_docs.py -k lenskit
+
+test-implicit: .venv/implicit/installed
+	$(PYTEST_IN) tests/adapters/test_implicit.py tests/test_docs.py -k implicit
+
+test-rectools: .venv/rectools/installed
+	$(PYTEST_IN) tests/adapters/test_rectools.py tests/test_docs.py -k rectools
+
+# The same kernels compiled for the processor family's baseline: no AVX-512, AVX2 or fused multiply-add.
+test-portable: .venv/installed-dev
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=.venv/portable-kernels \
+		$(BIN)/pytest tests/kernels tests/spectral tests/model/test_lists.py
 
 # These go through every dependency. Another release of Numba would evict the cached kernels, so it gets its own folder.
 LOWEST := tests/adapters/test_implicit.py tests/cli/test_commands.py tests/data tests/kernels tests/model/test_model_file.py \
-	tests/model/test_single.py tests/report/test_report.py tests/server/test_access.py tests/server/test_routes.py \
-	tests/test_docs.py
+	tests/released tests/report/test_report.py tests/server/test_access.py tests/server/test_routes.py tests/test_docs.py
 
 test-lowest: .venv/lowest/installed
-	NUMBA_CACHE_DIR=.venv/lowest/kernels .venv/lowest/bin/python -m pytest $(LOWEST)
-
-test-rectools test-lenskit: test-%: .venv/%/installed
-	.venv/$*/bin/python -m pytest tests/adapters/test_$*.py "tests/test_docs.py::test_an_adapters_example_runs[$*]"
+	NUMBA_CACHE_DIR="$(abspath $(<D))/kernels" $(<D)/bin/python -m pytest $(LOWEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -59,61 +68,65 @@ lint: .venv/installed-dev
 
 benchmark: benchmark-race
 
-benchmark-accuracy benchmark-race benchmark-rivals benchmark-scale benchmark-search benchmark-width: .venv/installed-dev
-	$(BIN)/python benchmarks/$(@:benchmark-%=%).py $(if $(DATA),--data "$(DATA)")
+BENCHMARK = $(<D)/bin/python benchmarks/$(@:benchmark-%=%).py $(if $(DATA),--data "$(DATA)")
 
-benchmark-gpu benchmark-spark: benchmark-%: .venv/installed-%
-	$(BIN)/python benchmarks/$*.py $(if $(DATA),--data "$(DATA)")
+benchmark-gpu benchmark-spark: .venv/full/installed
+	$(BENCHMARK)
 
-benchmark-adapters: .venv/installed-dev .venv/rectools/installed .venv/lenskit/installed
-	$(BIN)/python benchmarks/adapters.py implicit $(if $(DATA),--data "$(DATA)")
+benchmark-adapters: .venv/implicit/installed .venv/rectools/installed .venv/full/installed
+	$(BENCHMARK) implicit
 	.venv/rectools/bin/python benchmarks/adapters.py rectools $(if $(DATA),--data "$(DATA)")
-	.venv/lenskit/bin/python benchmarks/adapters.py lenskit $(if $(DATA),--data "$(DATA)")
+	.venv/full/bin/python benchmarks/adapters.py lenskit $(if $(DATA),--data "$(DATA)")
 
 benchmark-serving: .venv/installed-dev
 	@test -f "$(MODEL)" || { echo "Name a model file: make $@ MODEL=FILE" >&2; exit 1; }
 	$(BIN)/python benchmarks/serving.py "$(MODEL)"
 
+# Most of the others compare with implicit.
+benchmark-%: .venv/implicit/installed benchmarks/%.py
+	$(BENCHMARK)
+
 clean:
 	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .hypothesis
 
+# In this folder, pyenv and its like start only the Python that .python-version names, and fail if that is not installed.
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) --version >/dev/null 2>&1 || cd /; $(PYTHON) -m venv "$(CURDIR)/.venv"
 
 .venv/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(PIP_INSTALL) .
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(PIP_INSTALL) ".[dev]"
 	@touch $@ .venv/installed
 
-# PIN adds requirements, such as one release of PyTorch.
-.venv/installed-gpu .venv/installed-spark: .venv/installed-%: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable ".[$*]" $(PIN)
+# The further environments share their files through uv's cache.
+environments: $(patsubst %,.venv/%/installed,implicit rectools lowest full)
+
+CREATE = $(BIN)/uv venv --quiet --clear $(@D) --python
+INSTALL = $(BIN)/uv pip install --quiet --python $(@D)/bin/python
+
+# The large extras. PyTorch alone takes gigabytes.
+.venv/full/installed: pyproject.toml | .venv/installed-dev
+	$(CREATE) $(BIN)/python
+	$(INSTALL) --editable ".[dev,gpu,lenskit,spark]"
 	@touch $@
 
-# Environments whose pins conflict with those above, or with each other's.
-INSTALL_INTO = $(BIN)/uv pip install --quiet --python $(@D)/bin/python hypothesis pytest
-FROM_CONDA_FORGE := micromamba create --yes --quiet --channel conda-forge python=3.13
-
-.venv/lowest/installed: pyproject.toml | .venv/installed-dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct pyproject.toml \
-		--extra implicit --extra plot --extra serve --output-file $(@D)/lowest.txt >/dev/null
-	$(INSTALL_INTO) httpx polars psutil --editable . --requirement $(@D)/lowest.txt
+# implicit and RecTools need Python 3.14, and RecTools brings a fork of implicit under the same name.
+.venv/implicit/installed: pyproject.toml | .venv/installed-dev
+	$(CREATE) 3.14
+	$(INSTALL) --editable ".[dev,implicit]"
 	@touch $@
 
 .venv/rectools/installed: pyproject.toml | .venv/installed-dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(INSTALL_INTO) --editable ".[rectools]"
+	$(CREATE) 3.14
+	$(INSTALL) --editable ".[rectools]" hypothesis pytest
 	@touch $@
 
-# LensKit needs PyTorch, and conda-forge's build comes without gigabytes of CUDA.
-.venv/lenskit/installed: pyproject.toml | .venv/installed-dev
-	$(FROM_CONDA_FORGE) pytorch-cpu --prefix "$(abspath $(@D))"
-	$(INSTALL_INTO) --editable ".[lenskit]"
+.venv/lowest/installed: pyproject.toml | .venv/installed-dev
+	$(CREATE) 3.14
+	$(BIN)/uv pip compile --quiet --python $(@D)/bin/python --resolution lowest-direct pyproject.toml \
+		--extra implicit --extra plot --extra serve --output-file $(@D)/lowest.txt >/dev/null
+	$(INSTALL) --editable . --requirement $(@D)/lowest.txt httpx hypothesis polars psutil pytest
 	@touch $@
-
-.venv/python3.13/bin/python:
-	$(FROM_CONDA_FORGE) --prefix "$(abspath .venv/python3.13)"

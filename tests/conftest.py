@@ -14,6 +14,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if a test or a file is skipped")
+
+
+def pytest_sessionfinish(session):
+    if session.config.getoption("--no-skips"):
+        reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+        for report in reporter.stats.get("skipped", []):
+            reporter.write_line(f"\n{report.nodeid} must not be skipped: {report.longrepr[-1]}", red=True)
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     if not os.environ.get("CHEBYCF_DATA"):

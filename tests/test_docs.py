@@ -1,52 +1,53 @@
-"""The examples of the manual, run on a small shop log."""
+"""Every example and every link of the manual."""
 
 import re
-import shlex
-from pathlib import Path
+import shutil
+import sys
 
 import pytest
-from graphs import drifting
+from manual import PAGES, Reader, examples, write_shop
 
-ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("usage", "implicit", "method", "evaluation", "tuning"))]
+import chebycf
 
-
-@pytest.fixture(autouse=True)
-def shop(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    log = drifting(120, 60, 1200).astype({"user_id": str, "item_id": str})
-    items = {"0": "teapot", "6": "mug", "12": "saucer", "18": "spoon"}
-    log = log.replace({"user_id": {"0": "ann", "1": "bo"}, "item_id": items})
-    log[50:].to_csv("orders.csv", index=False)
-    log[:50].to_csv("today.csv", index=False)
-    Path("in-stock.txt").write_text("mug\nsaucer\n")
+# A page runs once for each library that its examples need, each time with those that need none.
+READINGS = [
+    pytest.param(page, library, id=f"{page.stem}-{library or 'plain'}", marks=[pytest.mark.gpu] * (library == "torch"))
+    for page in PAGES
+    for library in dict.fromkeys(example.library for example in examples(page))
+]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """The shop's folder, and the names that the manual's first pages introduce."""
+    write_shop(folder := tmp_path_factory.mktemp("shop"))
+    train, test = chebycf.split(folder / "orders.csv")
+    model = chebycf.fit(train)
+    model.save(folder / "shop.chebycf")
+    return folder, {"chebycf": chebycf, "model": model, "train": train, "test": test}
 
 
-def examples(page, language):
-    return "\n".join(blocks(page, language))
+@pytest.mark.parametrize(("page", "library"), READINGS)
+def test_the_examples_run(shop, run, tmp_path, monkeypatch, page, library):
+    if library:
+        pytest.importorskip(library)
+    folder, names = shop
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "shop"))
+    monkeypatch.setenv("CHEBYCF_ORIGIN", (tmp_path / "no downloads").as_uri())
+    monkeypatch.setenv("CHEBYCF_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    with Reader(run, monkeypatch, dict(names)) as reader:
+        for example in examples(page):
+            if example.library in (None, library):
+                reader.follow(example)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_the_examples_run(run, page):
-    program = examples(page, "python")
-    assert "chebycf.fit" in program
-    exec(program, {})
-    for command in re.findall(r"^chebycf (.*)", examples(page, "sh"), re.M):
-        run(*shlex.split(command, comments=True))
+def test_the_examples_are_found():
+    assert {"README-plain", "gpu-torch", "implicit-implicit", "spark-pyspark"} <= {each.id for each in READINGS}
 
 
-@pytest.mark.parametrize("library", ["rectools", "lenskit"])
-def test_an_adapters_example_runs(library):
-    pytest.importorskip(library, reason=f"`make test-{library}` builds its environment")
-    [program] = [block for block in blocks("docs/adapters.md", "python") if f"chebycf.adapters.{library}" in block]
-    exec(program, {})
-
-
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page

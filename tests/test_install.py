@@ -5,21 +5,17 @@ import os
 import subprocess
 import sys
 import tarfile
-import tomllib
 import zipfile
-from pathlib import Path
 
 import pytest
+from manual import EXTRAS, ROOT
 from packaging.requirements import Requirement
 
 import chebycf
 
 pytestmark = pytest.mark.install
 
-ROOT = Path(__file__).parent.parent
-EXTRAS = sorted(
-    tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"].keys() - {"dev"}
-)
+NO_BUILD_FOR_3_15 = "implicit", "rectools"
 USES = {
     "gpu": "chebycf.fit([(1, 2)], device='cuda')",
     "implicit": "import chebycf.adapters.implicit",
@@ -62,13 +58,16 @@ def wheel(dist):
 class Installation:
     """A clean environment, and a home that is the working folder. Its programs inherit nothing from the tests."""
 
-    def __init__(self, folder, python, source):
+    def __init__(self, folder, python, source, read_only):
+        self.python, self.read_only = python, read_only
         self.folder, self.home, self.bin = folder, folder / "home", folder / "env" / "bin"
         self.home.mkdir()
         uv("venv", "--python", python, folder / "env")
         # uv is quicker with the dependencies, and pip is what the manual says. Links would share a change of mode.
         uv("pip", "install", "--link-mode=copy", "--python", self.bin / "python", "pip", "-r", ROOT / "pyproject.toml")
         output(self.bin / "python", "-m", "pip", "install", source, env=os.environ | {"PYTHONPATH": ""})
+        if read_only:
+            output("chmod", "-R", "a-w", folder)
 
     def run(self, program, *arguments):
         environment = {"HOME": self.home, "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
@@ -78,33 +77,38 @@ class Installation:
         return len(list(self.folder.rglob("*.nbi")))
 
 
-@pytest.mark.parametrize(
-    ("version", "source", "read_only"),
-    [("oldest", "wheel", True), ("oldest", "git", False), ("newer", "wheel", False), ("newer", "git", True)],
-)
-def test_it_installs_and_runs_the_demo(tmp_path, wheel, version, source, read_only):
-    python = sys.executable if version == "oldest" else Path(os.environ["CHEBYCF_NEWER_PYTHON"]).absolute()
-    installed = Installation(tmp_path, python, wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
-    output("chmod", "-R", "a-w" if read_only else "u+w", tmp_path)
-    try:
-        probe = "import chebycf, os; print(*(os.access(path, os.W_OK) for path in (*chebycf.__path__, '.')))"
-        assert installed.run("python", "-c", probe).split() == [str(not read_only)] * 2
-        assert "held out, and found" in installed.run("chebycf", "demo")
-        assert bool(installed.cached_kernels()) != read_only
-    finally:
-        output("chmod", "-R", "u+w", tmp_path)
-        output("rm", "-r", tmp_path / "env")
+@pytest.fixture(scope="module", params=[("3.14", "git", False), ("3.15", "wheel", True)], ids=lambda each: each[0])
+def installed(request, tmp_path_factory, wheel):
+    python, source, read_only = request.param
+    folder = tmp_path_factory.mktemp("installed")
+    yield Installation(folder, python, wheel if source == "wheel" else f"git+{ROOT.as_uri()}", read_only)
+    output("chmod", "-R", "u+w", folder)
+    output("rm", "-r", folder)
 
 
-@pytest.fixture(scope="module")
-def plain(tmp_path_factory, wheel):
-    return Installation(tmp_path_factory.mktemp("plain"), sys.executable, wheel)
+def test_it_runs_the_demo(installed):
+    probe = "import chebycf, os; print(*(os.access(path, os.W_OK) for path in (*chebycf.__path__, '.')))"
+    assert installed.run("python", "-c", probe).split() == [str(not installed.read_only)] * 2
+    assert "held out, and found" in installed.run("chebycf", "demo")
+    assert bool(installed.cached_kernels()) != installed.read_only
 
 
-@pytest.mark.parametrize("extra", EXTRAS)
-def test_a_missing_extra_says_how_to_install_it_from_the_source(plain, extra):
-    program = f"import chebycf\ntry: {USES[extra]}\nexcept chebycf.ChebyCFError as error: print(error)"
-    assert plain.run("python", "-c", program).endswith(f'source, run: pip install ".[{extra}]"\n')
+def test_a_missing_extra_says_how_to_install_it_from_the_source(installed):
+    assert USES.keys() == EXTRAS.keys() - {"dev"}
+    tries = [f"try: {use}\nexcept chebycf.ChebyCFError as error: print(error)" for use in USES.values()]
+    messages = installed.run("python", "-c", "\n".join(["import chebycf", *tries])).splitlines()
+    for extra, message in zip(USES, messages, strict=True):
+        assert message.endswith(f'source, run: pip install ".[{extra}]"')
+        assert ("needs Python 3.14" in message) == (extra in NO_BUILD_FOR_3_15 and installed.python == "3.15")
+
+
+@pytest.mark.parametrize("extra", NO_BUILD_FOR_3_15)
+def test_pip_refuses_an_extra_that_it_would_have_to_compile(tmp_path, wheel, extra):
+    uv("venv", "--python", "3.15", tmp_path)
+    pip = sys.executable, "-m", "pip", "--python", tmp_path / "bin/python"
+    ended = subprocess.run([*pip, "install", "--dry-run", f"{wheel}[{extra}]"], capture_output=True, text=True)
+    assert ended.returncode != 0
+    assert ended.stderr.rstrip().endswith("has-no-build-for-this-python-so-use-python-3.14")
 
 
 def test_the_wheel_holds_the_source_folder_and_the_licence(wheel):
@@ -118,11 +122,11 @@ def test_the_source_archive_holds_the_repository(dist):
         assert {name.partition("/")[2] for name in archive.getnames()} == tracked(".") | {"PKG-INFO"}
 
 
-def test_what_users_install_has_lower_bounds_and_no_upper_pin_but_the_one_that_rectools_forces(wheel):
+def test_what_users_install_has_lower_bounds_and_no_upper_pin(wheel):
     text = zipfile.ZipFile(wheel).read(f"chebycf-{chebycf.__version__}.dist-info/METADATA").decode()
     metadata = email.message_from_string(text)
-    assert (metadata["Requires-Python"], metadata["License-Expression"]) == (">=3.11", "MIT")
+    assert (metadata["Requires-Python"], metadata["License-Expression"]) == (">=3.14", "MIT")
     assert metadata.get_payload().startswith("# chebycf")
     needs = [Requirement(line) for line in metadata.get_all("Requires-Dist") if "extra == 'dev'" not in line]
     others = [need for need in needs if [bound.operator for bound in need.specifier] != [">="]]
-    assert [(need.name, "rectools" in str(need.marker)) for need in others] == [("pyarrow", True)]
+    assert [(need.name, "no-build" in str(need)) for need in others] == [(name, True) for name in NO_BUILD_FOR_3_15]
