@@ -5,12 +5,16 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from graphs import chain, clustered
-from implicit.als import AlternatingLeastSquares
-from implicit.evaluation import ranking_metrics_at_k, train_test_split
-from implicit.recommender_base import RecommenderBase
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chebycf
+
+pytest.importorskip("implicit")
+
+from implicit.als import AlternatingLeastSquares
+from implicit.evaluation import ranking_metrics_at_k, train_test_split
+from implicit.recommender_base import RecommenderBase
+
 from chebycf.adapters.implicit import ImplicitRecommender
 
 METHOD = chebycf.ChebyCF(eta=6)

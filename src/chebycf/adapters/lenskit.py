@@ -14,7 +14,7 @@ from chebycf.kernels.arrays import Floats, Longs, SparseRows
 from chebycf.model.model import Model
 from chebycf.tuning.fit import fit
 
-with needs_extra("lenskit", "The LensKit adapter, on Python 3.12.5 or later,"):
+with needs_extra("lenskit", "The LensKit adapter"):
     from lenskit.basic import UserTrainingHistoryLookup
     from lenskit.data import ID, Dataset, ItemList, QueryInput, RecQuery
     from lenskit.pipeline import Component, Pipeline, PipelineBuilder
