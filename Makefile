@@ -89,9 +89,11 @@ benchmark-%: .venv/implicit/installed benchmarks/%.py
 clean:
 	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .hypothesis
 
-# In this folder, pyenv and its like start only the Python that .python-version names, and fail if that is not installed.
+# In this folder, pyenv looks for the Python that .python-version names. Without it, it fails or starts the system's old one.
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 14) and "chebycf needs Python 3.14 or later: add PYTHON=PATH")'
+
 $(BIN)/pip:
-	$(PYTHON) --version >/dev/null 2>&1 || cd /; $(PYTHON) -m venv "$(CURDIR)/.venv"
+	@$(PYTHON) $(NEW_ENOUGH) 2>/dev/null || { cd / && $(PYTHON) $(NEW_ENOUGH); } && $(PYTHON) -m venv "$(CURDIR)/.venv"
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(PIP_INSTALL) .
