@@ -5,7 +5,7 @@ PIP_INSTALL := $(BIN)/pip install --quiet --no-compile --editable
 PYTEST_IN = $(<D)/bin/python -m pytest --no-skips
 
 .PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz test-gpu test-spark test-install
-.PHONY: test-lowest test-implicit test-rectools test-lenskit lint benchmark environments clean
+.PHONY: test-exhaustive test-lowest test-implicit test-rectools test-lenskit lint benchmark environments clean
 
 demo: .venv/installed
 	$(BIN)/chebycf demo
@@ -19,9 +19,11 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	$(BIN)/pytest $(SLOW)
 
-test-real-data: .venv/installed-dev
+test-real-data: MARKS := real_data and not gpu
+test-exhaustive: MARKS := exhaustive
+test-real-data test-exhaustive: .venv/installed-dev
 	@test -d "$(DATA)" || { echo "Name the folder of the data sets: make $@ DATA=FOLDER" >&2; exit 1; }
-	CHEBYCF_DATA="$(abspath $(DATA))" $(BIN)/pytest -m "real_data and not gpu"
+	CHEBYCF_DATA="$(abspath $(DATA))" $(BIN)/pytest -m "$(MARKS)"
 
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
