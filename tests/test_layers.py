@@ -17,7 +17,8 @@ def imports_of(module):
             names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
         elif isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
-    return names & MODULES.keys()
+    packages = {f"{name}.__init__" for name in names if name != "chebycf" and not module.startswith(f"{name}.")}
+    return (names | packages) & MODULES.keys()
 
 
 def folder_of(module):
@@ -38,5 +39,6 @@ def test_a_folder_imports_only_from_those_before_it():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    order = list(TopologicalSorter({module: imports_of(module) for module in MODULES}).static_order())
-    assert order.index("chebycf.kernels.arrays") < order.index("chebycf.model.model")
+    imports = {module: imports_of(module) for module in MODULES}
+    assert {"chebycf.errors", "chebycf.report.__init__"} <= set().union(*imports.values())
+    TopologicalSorter(imports).prepare()  # Raises an error that names the circle.

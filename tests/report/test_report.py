@@ -9,13 +9,13 @@ import pytest
 import scipy.sparse as sp
 from graphs import chain, log
 from matplotlib.figure import Figure
+from released.write_files import learned
 
 import chebycf
 from chebycf.methods.registry import METHODS
 from chebycf.report import Report, plots
 from chebycf.report.curves import tuning_curves
 from chebycf.report.response import response_of
-from chebycf.tuning.learning import starting_filter
 
 MEASURED = ["accuracy", "activity", "popularity"]
 
@@ -40,7 +40,7 @@ def test_the_command_writes_a_page_with_every_part(run, tmp_path, parts):
 
 def example_of(kind):
     needed = {
-        "learned": starting_filter([4, 8], timed=True),
+        "learned": learned(),
         "chebyshev": chebycf.ChebyshevFilter(coefficients=(1, -1)),
     }
     return needed.get(kind.name) or kind(**{"eta": 6} if hasattr(kind, "eta") else {})
