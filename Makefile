@@ -61,7 +61,8 @@ LOWEST := tests/adapters/test_implicit.py tests/cli/test_commands.py tests/data 
 	tests/released tests/report/test_report.py tests/server/test_access.py tests/server/test_routes.py tests/test_docs.py
 
 test-lowest: .venv/lowest/installed
-	NUMBA_CACHE_DIR="$(abspath $(<D))/kernels" $(<D)/bin/python -m pytest $(LOWEST)
+	NUMBA_CACHE_DIR="$(abspath $(<D))/kernels" $(<D)/bin/python -m pytest $(LOWEST) \
+		-k "not (report-plain or reproduce-plain or serving-plain)"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

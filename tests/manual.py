@@ -119,9 +119,9 @@ class Reader(ExitStack):
                 raise AssertionError(f"No test knows how to run: {line}")
 
     def _serve(self, arguments):
-        """Whatever the page says, take a free port on loopback."""
+        """Whatever the page says, start one worker, on a free port of loopback."""
         self._server.close()
-        kept = shlex.split(re.sub(r"--(host|port)[ =]\S+", "", shlex.join(arguments)))
+        kept = shlex.split(re.sub(r"--(host|port|workers)[ =]\S+", "", shlex.join(arguments)))
         command = ["chebycf", "serve", *kept, "--host", "127.0.0.1", "--port", "0"]
         server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         self._server.callback(server.communicate)

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import re
+from annotationlib import Format
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,8 @@ def test_a_signature_is_the_real_one(name):
         pytest.importorskip("pyspark")
     module, _, rest = name.partition(".")
     real = inspect.signature(
-        pkgutil.resolve_name(f"chebycf.{module}:{rest}" if rest and module.islower() else f"chebycf:{name}")
+        pkgutil.resolve_name(f"chebycf.{module}:{rest}" if rest and module.islower() else f"chebycf:{name}"),
+        annotation_format=Format.STRING,
     )
     plain = [each.replace(annotation=each.empty) for each in real.parameters.values() if each.name != "self"]
     assert re.fullmatch(re.escape(CALLS[name]).replace(r"\.\.\.", r"\(.*\)"), str(inspect.Signature(plain)))
