@@ -36,6 +36,9 @@ _READING: Options = {
     "weight_column": _column("weights, such as quantities"),
     "event_column": _column("event types"),
     "event_weights": (str, {"metavar": "TYPE=W,...", "help": "Weights by event type: view=1,purchase=5."}),
+    "target": (list[str], {"metavar": "TYPE,...", "help": "The event types to predict. [default: purchases]"}),
+    "basket_column": _column("orders or baskets"),
+    "ordered": (bool, {"help": "Whether the rows stand oldest first."}),
     "rating_column": _column("ratings"),
     "min_rating": (float, {"help": "Drop the rows rated below this."}),
     "times": (bool, {"help": "Demand a time column, or ignore any."}),
@@ -87,6 +90,8 @@ def column(text: str | None) -> str | int | None:
 def _parsed(name: str, value: Any) -> Any:
     if name.endswith("_column"):
         return column(value)
+    if name == "target":
+        return [kind for given in value for kind in given.split(",")]
     if name == "separator":
         return value.replace(r"\t", "\t")
     if name == "event_weights":

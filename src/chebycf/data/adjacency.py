@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chebycf.data.events import ReadReport
+from chebycf.data.event_rows import EventRows
+from chebycf.data.events import Events, ReadReport
 from chebycf.data.files import text_blocks
 from chebycf.data.ids import Vocabulary, typed_ids
 from chebycf.data.options import Rules
-from chebycf.data.pairs import Pairs
-from chebycf.data.rows import Log, RowStore
+from chebycf.data.rows import RowStore
 
 
-def read_adjacency(files: list[Path], notes: tuple[str, ...], encoding: str | None) -> Log:
+def read_adjacency(files: list[Path], notes: tuple[str, ...], encoding: str | None, rules: Rules) -> Events:
     """Read adjacency lists. A user whose line has no items stays, as an empty row."""
-    store = RowStore(keep_repeats=True)
+    store = RowStore()
     # Each block numbers its own ids, after those of the blocks before it. The vocabularies merge them.
     users, items = [pa.array([], pa.large_string())], [pa.array([], pa.large_string())]
     n_rows = 0
@@ -30,10 +30,10 @@ def read_adjacency(files: list[Path], notes: tuple[str, ...], encoding: str | No
             coded = pc.dictionary_encode(words.values.filter(is_item))
             user_codes = np.arange(len(words), dtype=np.int32) + sum(map(len, users))
             item_codes = coded.indices.to_numpy() + sum(map(len, items))
-            store.add(Pairs(np.repeat(user_codes, np.diff(starts) - 1), item_codes))
+            store.add(EventRows(np.repeat(user_codes, np.diff(starts) - 1), item_codes))
             users.append(words.values.take(starts[:-1]))
             items.append(coded.dictionary)
             n_rows += len(coded)
     all_users, all_items = (Vocabulary.encode(typed_ids(pa.concat_arrays(ids))) for ids in (users, items))
     report = ReadReport(n_rows, notes=(*notes, "read as adjacency lists, one row an item"))
-    return store.finish(all_users, all_items, report, Rules())
+    return store.finish(all_users, all_items, report, rules)

@@ -45,6 +45,7 @@ _USUAL = {
         {"date", "createdat", "created", "tdat"},
         {"time"},
     ),
+    "basket": (_ids("basket order invoice receipt") - {"order"}, _ids("transaction cart") - {"transaction", "cart"}),
     "id": ({"id"},),
     "weight": ({"weight"},),
     "event": ({"event", "eventtype", "eventname", "interactiontype"}, {"action", "behaviortype"}, {"type"}),

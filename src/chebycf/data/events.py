@@ -1,139 +1,142 @@
-"""A log after reading: one sparse matrix of users x items, with ids, times and a report."""
+"""A log after reading: its ids, each user's events in order, and the matrix of users x items that they add up to."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from chebycf.data.arrays import nest_arrays, nested_arrays, stored_array
+from chebycf.data.arrays import nest_arrays, nested_arrays
+from chebycf.data.event_arrays import checked_columns, released_pairs
+from chebycf.data.event_rows import NO_BASKET, EventRows
 from chebycf.data.ids import Vocabulary
+from chebycf.data.kinds import MOST_KINDS, target_places
 from chebycf.data.options import Rules, check_options
-from chebycf.data.pairs import AMOUNTS_PER_WEIGHT, Floats, Pairs
+from chebycf.data.pairs import Pairs, to_amounts, to_weights
+from chebycf.data.read_report import ReadReport, counted
+from chebycf.data.sorting import starts_of_runs
 from chebycf.errors import DataError, EmptySourceError
+from chebycf.kernels.arrays import Doubles, Longs, frozen
+from chebycf.scoring.history import History
 
-_REASONS_SHOWN = 6
+__all__ = ["ALREADY_KNOWN", "SPLITS", "Events", "ReadReport", "SplitBy", "counted"]
 
+type SplitBy = Literal["time", "last", "random"]
 
-@dataclass(frozen=True)
-class ReadReport:
-    """What reading made of a log. `str()` gives it as one line.
-
-    Attributes
-    ----------
-    n_rows : int
-        Rows read, whether kept or dropped.
-    columns : mapping
-        The column chosen for each role, such as ``{"user": "CustomerID"}``.
-    dropped : mapping
-        The number of rows dropped for each reason.
-    notes : tuple of str
-        Anything else that reading decided.
-    n_users, n_items, n_pairs, n_cancelled : int
-        What the kept rows came to. A cancelled pair is one whose weights add up to zero or less.
-    """
-
-    n_rows: int
-    columns: Mapping[str, str] = field(default_factory=dict)
-    dropped: Mapping[str, int] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    n_users: int = 0
-    n_items: int = 0
-    n_pairs: int = 0
-    n_cancelled: int = 0
-
-    @property
-    def n_kept(self) -> int:
-        """The number of rows that were not dropped."""
-        return self.n_rows - sum(self.dropped.values())
-
-    def __str__(self) -> str:
-        parts = [
-            f"Kept {self.n_kept:,} of {counted(self.n_rows, 'row')}: {counted(self.n_users, 'user')}, "
-            f"{counted(self.n_items, 'item')}, {counted(self.n_pairs, 'pair')}"
-        ]
-        if self.columns:
-            parts.append("columns " + ", ".join(f"{role}={name}" for role, name in self.columns.items()))
-        if self.dropped:
-            reasons = sorted(self.dropped.items(), key=lambda entry: (-entry[1], entry[0]))
-            if rest := sum(count for _, count in reasons[_REASONS_SHOWN:]):
-                reasons[_REASONS_SHOWN:] = [("for other reasons", rest)]
-            parts.append("dropped " + ", ".join(f"{count:,} {reason}" for reason, count in reasons))
-        if self.n_cancelled:
-            parts.append(f"left out {counted(self.n_cancelled, 'pair')} of net weight zero or less")
-        return "; ".join([*parts, *self.notes]) + "."
+SPLITS = "time", "last", "random"
+ALREADY_KNOWN = "that the log had already"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
-    """The distinct user-item pairs of a log. `read_events` makes them.
+    """The events of a log. `read_events` makes them.
 
     Attributes
     ----------
     users, items : Vocabulary
         The ids of the rows and of the columns of `matrix`.
-    matrix : scipy.sparse.csr_array of shape (n_users, n_items)
-        The float32 weight of each pair whose weight is positive, with sorted indices. All ones where the
-        log has no weights.
-    times : numpy.ndarray of shape (n_pairs,) or None
-        The latest time of each pair in the order of ``matrix.data``, as seconds since 1970 in UTC, NaN
-        where it is unknown. None where the log has no times.
     report : ReadReport
         The columns chosen and the rows kept and dropped.
     rules : Rules
         The options by which `read_events_like` reads a later log.
+    kinds : tuple of str
+        The event types, in lower case and sorted. Empty where the log has none.
+    split_by : {"time", "last", "random"} or None
+        For the train part of a split, how the test part was held out.
     """
 
     users: Vocabulary
     items: Vocabulary
-    matrix: csr_array[np.float32]
-    times: Floats | None
     report: ReadReport
     rules: Rules
-    # A later log nets against the unrounded sums, and against returns that still wait for their purchase.
-    _amounts: Floats | None
-    _cancelled: Pairs
-    _first_times: Floats | None
+    kinds: tuple[str, ...]
+    split_by: SplitBy | None
+    # The columns of `rows` but the users. Returns stay, as a later log may bring their purchases.
+    _offsets: Longs
+    _columns: Mapping[str, NDArray[Any]]
 
     @classmethod
-    def from_pairs(
-        cls, users: Vocabulary, items: Vocabulary, rows: Pairs, report: ReadReport, rules: Rules, threads: int = 1
+    def from_rows(
+        cls,
+        users: Vocabulary,
+        items: Vocabulary,
+        rows: EventRows,
+        report: ReadReport,
+        rules: Rules,
+        kinds: Sequence[str] = (),
+        split_by: SplitBy | None = None,
     ) -> Events:
-        """Gather rows, in any order and with repeats, whose numbers are indices of `users` and `items`."""
-        pairs = rows.distinct(threads)
-        if pairs.amounts is None:
-            weights, cancelled = np.ones(len(pairs), dtype=np.float32), pairs[np.arange(0)]
-        else:
-            with np.errstate(over="ignore"):
-                weights = (pairs.amounts / AMOUNTS_PER_WEIGHT).astype(np.float32)
-            if not np.isfinite(weights).all():
-                raise DataError("The weights of a pair add up to more than 3.4e38. Scale the weights down.")
-            is_positive = weights > 0
-            cancelled = pairs[~is_positive]
-            if len(cancelled):
-                pairs, weights = pairs[is_positive], weights[is_positive]
-        starts = pairs.users.searchsorted(np.arange(len(users) + 1, dtype=np.int32))
-        starts = starts.astype(np.int32 if len(pairs) < 2**31 else np.int64)
-        matrix = _frozen_matrix(weights, pairs.items, starts, (len(users), len(items)))
-        for times in (pairs.times, pairs.first_times):
-            if times is not None:
-                times.flags.writeable = False
-        report = replace(report, n_users=len(users), n_items=len(items), n_pairs=len(pairs), n_cancelled=len(cancelled))
-        return cls(users, items, matrix, pairs.times, report, rules, pairs.amounts, cancelled, pairs.first_times)
+        """Gather rows whose numbers are places in `users`, `items` and `kinds`."""
+        order = rows.order(ordered=rules.ordered)
+        offsets = frozen(np.append(0, np.bincount(rows.users, minlength=len(users)).cumsum()), np.int64)
+        columns = rows.columns | {"items": rows.items.astype(np.int32, copy=False)}
+        if rows.weights is not None and np.array_equal(narrow := rows.weights.astype(np.float32), rows.weights):
+            columns["weights"] = narrow
+        columns = {name: frozen(own.take(order), own.dtype) for name, own in columns.items() if name != "users"}
+        events = cls(users, items, report, rules, tuple(kinds), split_by, offsets, columns)
+        matrix, n_cancelled = events._sums
+        sizes = {"n_users": len(users), "n_items": len(items), "n_pairs": matrix.nnz, "n_cancelled": n_cancelled}
+        vars(events)["report"] = replace(report, **sizes)  # type: ignore[arg-type]
+        return events
+
+    @classmethod
+    def from_pairs(cls, users: Vocabulary, items: Vocabulary, pairs: Pairs, report: ReadReport, rules: Rules) -> Events:
+        """Make events of pairs, in any order and with repeats."""
+        return cls.from_rows(users, items, EventRows.of_pairs(pairs), report, rules)
+
+    @property
+    def matrix(self) -> csr_array[np.float32]:
+        """The float32 weight of each pair whose weight is positive, as users x items with sorted indices.
+
+        It is all ones where the log has no weights.
+        """
+        return self._sums[0]
+
+    @property
+    def times(self) -> Doubles | None:
+        """The latest time of each pair in the order of ``matrix.data``, or None where the log has no times.
+
+        They are seconds since 1970 in UTC, and NaN where unknown.
+        """
+        return self._pair_times[0]
+
+    @property
+    def first_times(self) -> Doubles | None:
+        """The earliest time of each pair, as `times` is the latest."""
+        return self._pair_times[1]
 
     @property
     def is_weighted(self) -> bool:
         """Whether the log has weights. Without them a pair counts once however often it occurs."""
-        return self._amounts is not None
+        return "weights" in self._columns
 
     @property
-    def first_times(self) -> Floats | None:
-        """The earliest time of each pair, as `times` is the latest."""
-        return self.times if self._first_times is None else self._first_times
+    def targets(self) -> tuple[int, ...]:
+        """The places in `kinds` of the types to predict. Empty where every event is one."""
+        return target_places(self.kinds, self.rules.target)
+
+    @cached_property
+    def histories(self) -> History:
+        """Every user's events, oldest first, without returns and the pairs that they cancelled.
+
+        A pair's whole weight stands on its latest event.
+        """
+        history = History(self._offsets, **self._columns, ordered=bool(self.rules.ordered))
+        if history.weights is not None:
+            rows, is_counted = self.rows(), self._counted_rows()
+            weights = np.zeros(np.count_nonzero(is_counted), np.float32)
+            weights[rows[is_counted].pair_numbers()[1]] = self.matrix.data
+            history = history.where(is_counted)._replace(weights=frozen(weights, np.float32))
+        if history.baskets is not None and (is_loose := history.baskets == NO_BASKET).any():
+            moments = starts_of_runs(np.arange(len(is_loose)) if history.times is None else history.times)
+            by_moment = -moments.searchsorted(np.arange(len(is_loose)), "right")
+            history = history._replace(baskets=frozen(np.where(is_loose, by_moment, history.baskets), np.int32))
+        return history
 
     def __repr__(self) -> str:
         return f"<Events: {len(self.users):,} users, {len(self.items):,} items, {self.matrix.nnz:,} pairs>"
@@ -144,62 +147,109 @@ class Events:
             raise EmptySourceError(f"There are no events to use. {self.report}")
         return self
 
-    def pairs(self, *, cancelled: bool = False) -> Pairs:
-        """Return the pairs in the order of ``matrix.data``, followed on request by the cancelled ones."""
-        users = np.repeat(np.arange(len(self.users), dtype=np.int32), np.diff(self.matrix.indptr))
-        pairs = Pairs(users, self.matrix.indices, self._amounts, self.times, self._first_times)
-        return Pairs.joined([pairs, self._cancelled]) if cancelled and len(self._cancelled) else pairs
+    def rows(self) -> EventRows:
+        """Return every event, returns too: by user, and oldest first."""
+        return EventRows(np.repeat(np.arange(len(self.users), dtype=np.int32), np.diff(self._offsets)), **self._columns)
+
+    def pairs(self) -> Pairs:
+        """Return the pairs in the order of ``matrix.data``."""
+        pairs = self.rows().pairs()
+        return pairs[pairs.is_positive()] if self.is_weighted else pairs
+
+    def with_rows(self, rows: EventRows, *, keep_ids: bool = True) -> Events:
+        """Return a part of the log. Unless `keep_ids`, it has only the ids and types that `rows` mention."""
+        part = replace(self, report=ReadReport(len(rows)))
+        if keep_ids:
+            return part._of(rows)
+        return part._narrowed(rows, _marks(rows.users, len(self.users)), _marks(rows.items, len(self.items)))
+
+    def without(self, users: Iterable[object] = (), items: Iterable[object] = ()) -> Events:
+        """Return the events as if these ids had never been in the log. Unknown ids are passed over."""
+        rows, kept = self.rows(), []
+        for vocabulary, ids in ((self.users, users), (self.items, items)):
+            found = vocabulary.indices([ids] if isinstance(ids, str | int) else ids)
+            kept.append(~_marks(found[found >= 0], len(vocabulary)))
+        left = rows[kept[0][rows.users] & kept[1][rows.items]]
+        # An id that only the erased events brought into the log goes with them.
+        for is_kept, before, after in zip(kept, (rows.users, rows.items), (left.users, left.items), strict=True):
+            is_kept &= _marks(after, len(is_kept)) | ~_marks(before, len(is_kept))
+        report = replace(self.report, n_rows=self.report.n_rows - len(rows) + len(left))
+        return replace(self, report=report)._narrowed(left, *kept)
+
+    def over(self, items: Vocabulary, kinds: Sequence[str] | None = None) -> Events:
+        """Return the events numbered by a model's items and types. Those of others go, and their users stay.
+
+        Where the model or the log has no types, the result has none. None leaves the types as they are.
+        """
+        rows = self.rows().renumbered(items=items.indices_of(self.items))
+        rows = rows[rows.items >= 0]
+        if kinds is None:
+            return replace(self, items=items)._of(rows)
+        if not kinds or rows.kinds is None:
+            return replace(self, items=items, kinds=())._of(replace(rows, kinds=None))
+        places = np.array([kinds.index(kind) if kind in kinds else -1 for kind in self.kinds], np.int64)
+        rows = rows[places[rows.kinds] >= 0].renumbered(kinds=places)
+        return replace(self, items=items, kinds=tuple(kinds))._of(rows)
 
     def merged(self, newer: Events) -> Events:
-        """Return the events of both logs, as if their rows had been read together."""
+        """Return the events of both logs, as if their rows had been read together.
+
+        A newer event that this log has already, at the same time, counts once. The report has those as dropped,
+        under `ALREADY_KNOWN`.
+        """
         users, old_users, new_users = self.users.union(newer.users)
         items, old_items, new_items = self.items.union(newer.items)
-        old = self.pairs(cancelled=True).renumbered(old_users, old_items)
-        new = newer.pairs(cancelled=True).renumbered(new_users, new_items)
-        report = replace(
-            self.report,
-            n_rows=self.report.n_rows + newer.report.n_rows,
-            dropped=dict(Counter(self.report.dropped) + Counter(newer.report.dropped)),
-        )
-        return self.from_pairs(users, items, Pairs.joined([old, new]), report, self.rules)
+        old = self.rows().renumbered(users=old_users, items=old_items)
+        new = newer.rows().renumbered(users=new_users, items=new_items)
+        # Events with no type take the empty one, in a log that has types.
+        kinds = sorted({*self.kinds, *(newer.kinds or [""])}) if self.kinds else []
+        if len(kinds) > MOST_KINDS:
+            raise DataError(f"The logs have {len(kinds)} event types between them, and the limit is {MOST_KINDS}.")
+        old, new = (_retyped(rows, log.kinds, kinds) for rows, log in ((old, self), (new, newer)))
+        is_known = (new if newer.kinds else replace(new, kinds=None)).are_among(old)
+        dropped = Counter(self.report.dropped) + Counter(newer.report.dropped)
+        dropped += Counter({ALREADY_KNOWN: int(is_known.sum())})
+        report = replace(self.report, n_rows=self.report.n_rows + newer.report.n_rows, dropped=dict(dropped))
+        both = replace(self, users=users, items=items, report=report, kinds=tuple(kinds))
+        return both._of(EventRows.joined([old, new[~is_known]]))
 
-    def to_table(self, *, first_times: bool = False) -> pa.Table:
+    def to_table(self, *, first_times: bool = False, whole: bool = False) -> pa.Table:
         """Return one row a pair: `user_id`, `item_id`, and `weight` and `timestamp` where the log has them.
 
-        `read_events` reads the table back, given ``weight_column="weight"`` if it has weights. With
-        `first_times`, a pair that began before its latest time has one more row, of weight zero, for when it did.
+        `read_events` reads the table back, given ``weight_column="weight"`` if it has weights.
+
+        Parameters
+        ----------
+        first_times : bool, default False
+            Give a pair that began before its latest time one more row, of weight zero, for when it did.
+        whole : bool, default False
+            Give each event of `histories` a row, with its `event_type` and `basket_id` where the log has them.
         """
-        pairs = self.pairs()
-        if first_times and pairs.first_times is not None and pairs.times is not None:
-            began = pairs[pairs.first_times < pairs.times]
-            weightless = None if began.amounts is None else np.zeros(len(began))
-            pairs = Pairs.joined([Pairs(began.users, began.items, weightless, began.first_times), pairs])
-        columns = {"user_id": self.users.take(pairs.users), "item_id": self.items.take(pairs.items)}
-        if pairs.amounts is not None:
-            columns["weight"] = pa.array(pairs.amounts / AMOUNTS_PER_WEIGHT)
-        if pairs.times is not None:
-            microseconds = pa.array(np.rint(pairs.times * 1e6), from_pandas=True)
+        if whole:
+            rows = self._netted_rows()
+        else:
+            rows = EventRows.of_pairs(self.pairs() if first_times else replace(self.pairs(), first_times=None))
+        columns = {"user_id": self.users.take(rows.users), "item_id": self.items.take(rows.items)}
+        if rows.weights is not None:
+            columns["weight"] = pa.array(rows.weights.astype(np.float64))
+        if rows.times is not None:
+            microseconds = pa.array(np.rint(rows.times * 1e6), from_pandas=True)
             columns["timestamp"] = microseconds.cast(pa.int64(), safe=False).cast(pa.timestamp("us"))
+        if rows.kinds is not None:
+            columns["event_type"] = pa.array(self.kinds, pa.large_string()).take(rows.kinds)
+        if rows.baskets is not None:
+            columns["basket_id"] = pa.array(rows.baskets, mask=rows.baskets == NO_BASKET)
         return pa.table(columns)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return plain numeric arrays from which, with `metadata`, `from_arrays` rebuilds the events."""
-        arrays: dict[str, NDArray[Any] | None] = {
-            **nest_arrays("users", self.users.to_arrays()),
-            **nest_arrays("items", self.items.to_arrays()),
-            **nest_arrays("cancelled", vars(self._cancelled) if len(self._cancelled) else {}),
-            "indptr": self.matrix.indptr,
-            "indices": self.matrix.indices,
-            "amounts": self._amounts,
-            "times": self.times,
-            "first_times": self._first_times,
-        }
-        return {name: array for name, array in arrays.items() if array is not None}
+        ids = nest_arrays("users", self.users.to_arrays()) | nest_arrays("items", self.items.to_arrays())
+        return ids | nest_arrays("rows", {"offsets": self._offsets, **self._columns})
 
     def metadata(self) -> dict[str, Any]:
-        """Return the report and the rules in types that JSON holds."""
+        """Return all but the arrays, in types that JSON holds."""
         report = asdict(self.report) | {"notes": list(self.report.notes)}
-        return {"report": report, "rules": asdict(self.rules)}
+        return {"report": report, "rules": asdict(self.rules), "kinds": list(self.kinds), "split_by": self.split_by}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, Any]) -> Events:
@@ -207,57 +257,87 @@ class Events:
         try:
             report = ReadReport(**{**metadata["report"], "notes": tuple(metadata["report"]["notes"])})
             str(report)  # It is only ever shown or added to, and this tries both.
-            rules = Rules(**metadata["rules"])
-            check_options(vars(rules))
+            check_options(metadata["rules"])
+            rules = Rules.of(metadata["rules"])
+            kinds, split_by = tuple(map(str, metadata.get("kinds", ()))), metadata.get("split_by")
+            if split_by not in (None, *SPLITS):
+                raise TypeError(f"{split_by!r} is no split")
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"the description of the events is damaged: {error}") from error
         users = Vocabulary.from_arrays(nested_arrays("users", arrays))
         items = Vocabulary.from_arrays(nested_arrays("items", arrays))
-        starts, indices = (stored_array(arrays, name, np.int32, np.int64) for name in ("indptr", "indices"))
-        amounts, times, first_times = _stored_values(arrays, len(indices))
-        weights = np.ones(len(indices), np.float32)
-        if amounts is not None:
-            with np.errstate(over="ignore"):
-                weights = (amounts / AMOUNTS_PER_WEIGHT).astype(np.float32)
-        if len(starts) != len(users) + 1 or starts[-1] != len(indices) or np.any(starts[1:] < starts[:-1]):
-            raise ValueError("the rows of the events do not match their pairs")
-        _check_indices(indices, len(items))
-        matrix = _frozen_matrix(weights, indices, starts, (len(users), len(items)))
-        if not matrix.has_canonical_format or not np.all((weights > 0) & np.isfinite(weights)):
-            raise ValueError("the pairs of the events are not sorted, distinct and of positive weight")
-        cancelled = Pairs(np.empty(0, np.int32), np.empty(0, np.int32))
-        if part := nested_arrays("cancelled", arrays):
-            rows, columns = (stored_array(part, name, np.int32, np.int64) for name in ("users", "items"))
-            cancelled = Pairs(rows, columns, *_stored_values(part, len(rows)))
-            if len(rows) != len(columns) or cancelled.amounts is None:
-                raise ValueError("the cancelled pairs are incomplete")
-            _check_indices(rows, len(users))
-            _check_indices(columns, len(items))
-        return cls(users, items, matrix, times, report, rules, amounts, cancelled, first_times)
+        if "indptr" in arrays:
+            pairs = map(EventRows.of_pairs, released_pairs(arrays, len(users), len(items)))
+            return replace(cls.from_rows(users, items, EventRows.joined(list(pairs)), report, rules), report=report)
+        offsets, columns = checked_columns(nested_arrays("rows", arrays), len(users), len(items), len(kinds))
+        return cls(users, items, report, rules, kinds, split_by, offsets, columns)
+
+    @cached_property
+    def _sums(self) -> tuple[csr_array[np.float32], int]:
+        """The matrix, and the number of pairs that it leaves out."""
+        items, weights = self._columns["items"], self._columns.get("weights")
+        values = np.ones(len(items), np.bool_) if weights is None else to_amounts(weights)
+        starts = self._offsets.astype(np.int32 if len(items) < 2**31 else np.int64)
+        matrix: Any = csr_array((values, items.copy(), starts), shape=(len(self.users), len(self.items)))
+        matrix.sum_duplicates()
+        n_pairs = matrix.nnz
+        if weights is None:
+            matrix.data = np.ones(n_pairs, np.float32)
+        else:
+            matrix.data = to_weights(matrix.data).clip(min=0)
+            if not np.isfinite(matrix.data).all():
+                raise DataError("The weights of a pair add up to more than 3.4e38. Scale the weights down.")
+            matrix.eliminate_zeros()
+        for array in (matrix.data, matrix.indices, matrix.indptr):
+            array.flags.writeable = False
+        return matrix, n_pairs - matrix.nnz
+
+    @cached_property
+    def _pair_times(self) -> tuple[Doubles | None, Doubles | None]:
+        if "times" not in self._columns:
+            return None, None
+        pairs = self.pairs()
+        assert pairs.times is not None
+        assert pairs.earliest is not None
+        return frozen(pairs.times, np.float64), frozen(pairs.earliest, np.float64)
+
+    def _counted_rows(self) -> NDArray[np.bool_]:
+        rows = self.rows()
+        assert rows.weights is not None
+        is_counted = rows.weights >= 0
+        if self._sums[1]:
+            is_counted &= rows.pairs().is_positive()[rows.pair_numbers()[0]]
+        return is_counted
+
+    def _netted_rows(self) -> EventRows:
+        """Return the events of `histories`. They have their own weights, unless their pair had a return."""
+        rows, netted = self.rows(), self.histories.weights
+        if rows.weights is None or netted is None:
+            return rows
+        numbers, lasts = rows.pair_numbers()
+        is_counted = self._counted_rows()
+        had_return = _marks(numbers[rows.weights < 0], len(lasts))[numbers[is_counted]]
+        return replace(rows[is_counted], weights=np.where(had_return, netted, rows.weights[is_counted]))
+
+    def _of(self, rows: EventRows) -> Events:
+        return self.from_rows(self.users, self.items, rows, self.report, self.rules, self.kinds, self.split_by)
+
+    def _narrowed(self, rows: EventRows, has_user: NDArray[np.bool_], has_item: NDArray[np.bool_]) -> Events:
+        users = Vocabulary(self.users.take(np.flatnonzero(has_user)))
+        items = Vocabulary(self.items.take(np.flatnonzero(has_item)))
+        kinds = [] if rows.kinds is None else [self.kinds[place] for place in np.unique(rows.kinds)]
+        rows = _retyped(rows.renumbered(users=has_user.cumsum() - 1, items=has_item.cumsum() - 1), self.kinds, kinds)
+        return replace(self, users=users, items=items, kinds=tuple(kinds))._of(rows)
 
 
-def counted(count: int, noun: str) -> str:
-    """Return "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _retyped(rows: EventRows, own: Sequence[str], kinds: Sequence[str]) -> EventRows:
+    """Number the types by the sorted `kinds`, which hold all that occur."""
+    if not kinds or rows.kinds is None:
+        return replace(rows, kinds=np.zeros(len(rows), np.uint8) if kinds else None)
+    return rows.renumbered(kinds=np.searchsorted(kinds, own))
 
 
-def _frozen_matrix(
-    weights: NDArray[np.float32], indices: NDArray[Any], starts: NDArray[Any], shape: tuple[int, int]
-) -> csr_array[np.float32]:
-    matrix = csr_array((weights, indices, starts), shape=shape)
-    for array in (matrix.data, matrix.indices, matrix.indptr):
-        array.flags.writeable = False
-    return matrix
-
-
-def _stored_values(arrays: Mapping[str, NDArray[Any]], n_pairs: int) -> list[Floats | None]:
-    names = "amounts", "times", "first_times"
-    values = [stored_array(arrays, name, np.float64) if name in arrays else None for name in names]
-    if any(array is not None and len(array) != n_pairs for array in values):
-        raise ValueError("the weights or times of the events do not match their pairs")
-    return values
-
-
-def _check_indices(indices: NDArray[Any], limit: int) -> None:
-    if len(indices) and not 0 <= indices.min() <= indices.max() < limit:
-        raise ValueError("a pair of the events is out of range")
+def _marks(places: NDArray[np.integer], size: int) -> NDArray[np.bool_]:
+    marks = np.zeros(size, np.bool_)
+    marks[places] = True
+    return marks

@@ -1,5 +1,6 @@
 """Read a table of events: drop the rows that do not count, check the others and number their ids."""
 
+import zlib
 from collections import Counter
 
 import numpy as np
@@ -7,21 +8,24 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from chebycf.data.coder import IdCoder
-from chebycf.data.events import ReadReport
+from chebycf.data.event_rows import NO_BASKET, EventRows
+from chebycf.data.events import Events, ReadReport
 from chebycf.data.ids import Vocabulary, is_blank, typed_ids
+from chebycf.data.kinds import MOST_KINDS, kind_named, target_places
 from chebycf.data.options import Rules
-from chebycf.data.pairs import Pairs, to_amounts
 from chebycf.data.plan import Plan
-from chebycf.data.rows import Log, RowStore
+from chebycf.data.rows import RowStore
 from chebycf.data.table import Table
+from chebycf.errors import DataError
 
 _LARGEST_WEIGHT = float(np.finfo(np.float32).max)
 
 
-def read_log(table: Table, asked: Rules, earlier: Rules, *, keep_repeats: bool, threads: int) -> Log:
+def read_log(table: Table, asked: Rules, earlier: Rules, *, threads: int) -> Events:
     """Read by the rules `asked` for, and by the `earlier` ones as far as they fit this table."""
     plan = Plan(table, asked, earlier)
-    store = RowStore(keep_repeats=keep_repeats, threads=threads)
+    store = RowStore()
+    kinds: dict[str, int] = {}
     coders = {"user": IdCoder(), "item": IdCoder()}
     dropped: Counter[str] = Counter()
     bad_rows: dict[str, tuple[int, int]] = {}
@@ -44,15 +48,35 @@ def read_log(table: Table, asked: Rules, earlier: Rules, *, keep_repeats: bool, 
                 count, first = bad_rows.get(role, (0, int(rows[is_bad.argmax()])))
                 bad_rows[role] = count + int(is_bad.sum()), first
         if not bad_rows:
-            amounts = to_amounts(values["weight"]) if "weight" in values else None
+            types = baskets = None
+            if "event" in batch.column_names:
+                coded = batch["event"].fill_null("").dictionary_encode()
+                places = [kinds.setdefault(kind_named(name), len(kinds)) for name in coded.dictionary.to_pylist()]
+                if len(kinds) > MOST_KINDS:
+                    raise DataError(f"{table.label} has more than {MOST_KINDS} event types.")
+                types = np.array(places, np.uint8)[coded.indices.to_numpy()]
+            if "basket" in batch.column_names:
+                coded = batch["basket"].cast(pa.large_string()).fill_null("").dictionary_encode()
+                numbers = np.array(list(map(_basket_number, coded.dictionary.to_pylist())), np.int32)
+                baskets = numbers[coded.indices.to_numpy()]
             users, items = (coder.codes(batch[role]) for role, coder in coders.items())
-            store.add(Pairs(users, items, amounts, values.get("time")))
+            store.add(EventRows(users, items, values.get("time"), values.get("weight"), types, baskets))
     for role, (count, first) in bad_rows.items():
         raise plan.bad_values(role, count, first)
     columns = {role: table.names[position] for role, position in plan.positions.items()}
     ids = [typed_ids(coder.values) if role in plan.untyped_ids else coder.values for role, coder in coders.items()]
     all_users, all_items = map(Vocabulary.encode, ids)
-    return store.finish(all_users, all_items, ReadReport(n_rows, columns, dict(dropped), tuple(plan.notes)), plan.rules)
+    names = sorted(kinds)
+    if targets := [names[place] for place in target_places(names, plan.rules.target)]:
+        plan.notes.append(f"the target is {' and '.join(map(repr, targets))}")
+    report = ReadReport(n_rows, columns, dict(dropped), tuple(plan.notes))
+    return store.finish(all_users, all_items, report, plan.rules, tuple(kinds))
+
+
+def _basket_number(text: str) -> int:
+    if not (text := kind_named(text)):
+        return NO_BASKET
+    return (int(text) if text.isdecimal() else zlib.crc32(text.encode())) % 2**31
 
 
 def _kept_rows(batch: pa.RecordBatch, dropped: Counter[str]) -> NDArray[np.bool_] | None:

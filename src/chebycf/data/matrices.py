@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from chebycf.data.events import ReadReport, counted
+from chebycf.data.events import Events, ReadReport, counted
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import Rules
 from chebycf.data.pairs import Pairs, to_amounts
-from chebycf.data.rows import Log
 from chebycf.errors import DataError
 from chebycf.kernels.memory import require_memory
 
@@ -16,7 +15,7 @@ _BYTES_PER_ENTRY = 48
 _BYTES_PER_ID = 16
 
 
-def read_matrix(matrix: Any) -> Log:
+def read_matrix(matrix: Any) -> Events:
     """Read a matrix whose ids are its row and column numbers and whose values are weights."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or max(matrix.shape) >= 2**31:
         raise DataError(
@@ -42,4 +41,4 @@ def read_matrix(matrix: Any) -> Log:
     n_zeros = int(np.sum(entries.data == 0))
     report = ReadReport(len(entries.data), dropped={"with a stored zero": n_zeros} if n_zeros else {})
     users, items = (Vocabulary(np.arange(size)) for size in matrix.shape)
-    return Log(users, items, rows, report, Rules())
+    return Events.from_pairs(users, items, rows, report, Rules())

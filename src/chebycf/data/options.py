@@ -3,10 +3,11 @@
 import codecs
 import math
 import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any, TypedDict
 
+from chebycf.data.kinds import kind_named
 from chebycf.errors import SettingError
 from chebycf.kernels.threads import available_cores
 
@@ -40,6 +41,9 @@ class ReadOptions(FileOptions, total=False):
     day_first: bool | None
     date_format: str | None
     decimal: str | None
+    basket_column: Column | None
+    target: str | int | Sequence[str | int] | None
+    ordered: bool | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,21 @@ class Rules:
     day_first: bool | None = None
     date_format: str | None = None
     decimal: str | None = None
+    basket_column: Column | None = None
+    target: tuple[str, ...] | None = None
+    ordered: bool | None = None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Rules:
+        """Return the rules among options that have been checked."""
+        given = {field.name: options[field.name] for field in fields(cls) if options.get(field.name) is not None}
+        if "event_weights" in given:
+            given["event_weights"] = {str(name): float(weight) for name, weight in given["event_weights"].items()}
+        if "min_rating" in given:
+            given["min_rating"] = float(given["min_rating"])
+        if "target" in given:
+            given["target"] = tuple(map(kind_named, _several(given["target"])))
+        return cls(**given)
 
 
 def option(name: str, value: object = None) -> str:
@@ -81,7 +100,7 @@ def check_options(options: Mapping[str, Any]) -> None:
             raise SettingError(f"There is no reading option {name!r}. The options are {', '.join(known)}.")
         if name.endswith("_column"):
             require(name, isinstance(value, str) or _is_count(value, 0), "a name or a position from 0")
-    for name in ("header", "times", "day_first"):
+    for name in ("header", "times", "day_first", "ordered"):
         require(name, isinstance(options.get(name), bool), "True or False")
     separator, weights = options.get("separator"), options.get("event_weights")
     require("format", options.get("format") in FORMATS, f"one of {', '.join(FORMATS)}")
@@ -91,6 +110,9 @@ def check_options(options: Mapping[str, Any]) -> None:
     require("decimal", options.get("decimal") in (".", ","), "'.' or ','")
     require("date_format", "%" in str(options.get("date_format")), "a pattern such as %d.%m.%Y")
     require("min_rating", is_finite(options.get("min_rating")), "a finite number")
+    targets = _several(options.get("target"))
+    are_types = len(targets) > 0 and all(isinstance(kind, str | numbers.Integral) for kind in targets)
+    require("target", are_types, "an event type or a list of them")
     has_weights = isinstance(weights, Mapping) and len(weights) > 0 and all(map(is_finite, weights.values()))
     require("event_weights", has_weights, "a finite number for each event type")
 
@@ -98,6 +120,10 @@ def check_options(options: Mapping[str, Any]) -> None:
 def thread_count(options: FileOptions) -> int:
     """Return the threads asked for, but no more than the cores that this process may use."""
     return min(options.get("threads") or available_cores(), available_cores())
+
+
+def _several(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
 def _is_count(value: object, least: int) -> bool:

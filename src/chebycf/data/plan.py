@@ -40,10 +40,14 @@ class Plan:
         self.untyped_ids = set(_IDS) if table.is_text else set()
         self.times: TimeReader | None = None
         needs = {"user": True, "item": True}
+        if self.rules.target is not None or self._asked("event") is not None:
+            needs["event"] = asked.target is not None or self._asked("event") is not None
+        if self._asked("basket") is not None:
+            needs["basket"] = True
         for role, rule in (("weight", "weight_column"), ("event", "event_weights"), ("rating", "min_rating")):
             if getattr(self.rules, rule) is not None:
                 needs[role] = getattr(asked, rule) is not None or self._asked(role) is not None
-            elif self._asked(role) is not None:
+            elif self._asked(role) is not None and role != "event":
                 raise SettingError(f"{option(role + '_column')} has no effect without {option(rule)}.")
         if not table.has_header and self.rules.item_column is None:
             refuse_wide(table)
@@ -55,8 +59,12 @@ class Plan:
                 self.notes.append(f"no {role} column, unlike the earlier log")
         if self.rules.times is not False or (asked.time_column is not None and asked.times is None):
             self._choose_times()
+        for role in ("event", "basket"):
+            is_named = table.has_header or getattr(earlier, f"{role}_column") is not None
+            if role not in needs and is_named and len(found := self._candidates(role)) == 1:
+                self.positions[role] = found[0]
         self._refuse_shared_ids()
-        roles = ("user", "item", "time", "weight", "event", "rating")
+        roles = ("user", "item", "time", "weight", "event", "rating", "basket")
         self.positions = {role: self.positions[role] for role in roles if role in self.positions}
         chosen: dict[str, Any] = {
             f"{role}_column": table.names[position] if table.has_header else position
@@ -95,6 +103,7 @@ class Plan:
             factors.append(self._number(relation, "weight"))
         if factors:
             columns.append(f"{' * '.join(factors)} AS weight")
+        columns += [f"{role}::VARCHAR AS {role}" for role in ("event", "basket") if role in self.positions]
         if self.times:
             columns.append(f'{self.times.sql} AS "time"')
         reason = f"CASE {' '.join(reasons)} END" if reasons else "NULL::VARCHAR"
@@ -103,6 +112,7 @@ class Plan:
     def _plain_batches(self, stream: Stream, threads: int) -> Iterator[pa.RecordBatch]:
         """Yield what `_query` would, or raise `NotPlainError`."""
         casts: dict[str, Cast] = {"user": as_ids, "item": as_ids}
+        casts["basket"] = as_ids
         if self.rules.decimal != ",":
             casts["weight"] = as_numbers
         if self.times and self.times.cast:

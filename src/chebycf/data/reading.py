@@ -13,7 +13,6 @@ from chebycf.data.files import PathLike
 from chebycf.data.logs import read_log
 from chebycf.data.matrices import read_matrix
 from chebycf.data.options import ReadOptions, Rules, check_options, option, thread_count
-from chebycf.data.rows import Log
 from chebycf.data.sources import read_table
 from chebycf.errors import SettingError
 
@@ -29,7 +28,7 @@ class Frame(Protocol):
 
 type Source = PathLike | Events | Frame | sparray | spmatrix | Mapping[str, Any] | Sequence[Any]
 
-_NEED_COLUMNS = ("min_rating", "event_weights", *(f.name for f in fields(Rules) if f.name.endswith("_column")))
+_NEED_COLUMNS = ("min_rating", "event_weights", "target", *(f.name for f in fields(Rules) if f.name.endswith("_column")))
 
 
 def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
@@ -54,6 +53,12 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
         Drop the rows rated below this.
     event_column, rating_column : str or int, optional
         The columns for `event_weights` and `min_rating`, where their names are unusual.
+    target : str or list of str, optional
+        The event types to predict. Left out, a usual word for a purchase is recognised.
+    basket_column : str or int, optional
+        What was bought in one go, where its name is not a usual one such as ``order_id``.
+    ordered : bool, default False
+        Whether the rows stand oldest first. With times, it settles only the order within one moment.
     times : bool, optional
         False ignores any time column, and True demands one.
     day_first : bool, optional
@@ -74,7 +79,7 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     Returns
     -------
     Events
-        The same whatever the order of the rows. Its `report` tells what was chosen, kept and dropped.
+        Unless `ordered`, the same whatever the order of the rows. Its `report` tells what was chosen, kept and dropped.
 
     Raises
     ------
@@ -96,44 +101,39 @@ def read_events_like(earlier: Events, source: Source, **options: Unpack[ReadOpti
     return _read(source, options, earlier.rules, is_later=True)
 
 
-def read_rows(source: Source, options: ReadOptions, earlier: Rules, *, keep_repeats: bool) -> Log:
-    """Read any source as rows. With `keep_repeats`, each row of a table keeps its own time and weight."""
+def read_rows(source: Source, options: ReadOptions, earlier: Rules) -> Events:
+    """Read any source, though it may hold no events."""
     check_options(options)
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if "event_weights" in given:
-        given["event_weights"] = {str(name): float(weight) for name, weight in given["event_weights"].items()}
-    if "min_rating" in given:
-        given["min_rating"] = float(given["min_rating"])
-    asked = Rules(**{field.name: given.get(field.name) for field in fields(Rules)})
+    asked = Rules.of(options)
 
-    def adjacency(files: list[Path], notes: tuple[str, ...]) -> Log:
+    def adjacency(files: list[Path], notes: tuple[str, ...]) -> Events:
         _refuse_columns(options, f"adjacency lists. If the file is a table, pass {option('format', 'csv')}")
-        return read_adjacency(files, notes, options.get("encoding"))
+        rules = Rules(ordered=earlier.ordered if asked.ordered is None else asked.ordered)
+        return read_adjacency(files, notes, options.get("encoding"), rules)
 
     if isinstance(source, Events):
         _refuse_columns(options, "events that have been read already")
-        return Log(source.users, source.items, source.pairs(cancelled=True), source.report, source.rules)
+        return source
     if issparse(source):
         _refuse_columns(options, "a sparse matrix")
         return read_matrix(source)
-    id_columns = {role: given.get(f"{role}_column", getattr(earlier, f"{role}_column")) for role in ("user", "item")}
+    ids = {role: vars(asked)[f"{role}_column"] or vars(earlier)[f"{role}_column"] for role in ("user", "item")}
     return read_table(
         source,
         options,
-        header_test(id_columns),
-        lambda table: read_log(table, asked, earlier, keep_repeats=keep_repeats, threads=thread_count(options)),
+        header_test(ids),
+        lambda table: read_log(table, asked, earlier, threads=thread_count(options)),
         adjacency,
     )
 
 
 def _read(source: Source, options: ReadOptions, earlier: Rules, *, is_later: bool = False) -> Events:
-    if isinstance(source, Events):
-        check_options(options)
-        _refuse_columns(options, "events that have been read already")
-        return source
-    events = Events.from_pairs(*read_rows(source, options, earlier, keep_repeats=False), thread_count(options))
+    events = read_rows(source, options, earlier)
+    if options.get("target") is not None and not is_later and len(events.targets) < len(set(events.rules.target or ())):
+        kinds = ", ".join(map(repr, events.required().kinds))
+        raise DataError(f"{option('target')} is {options['target']!r}, but the log's event types are {kinds}.")
     # A later log of nothing but returns still has something to net against.
-    return events if is_later and events.report.n_cancelled else events.required()
+    return events if events is source or (is_later and events.report.n_cancelled) else events.required()
 
 
 def _refuse_columns(options: ReadOptions, kind: str) -> None:

@@ -4,20 +4,19 @@ import datetime
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.checks import whole_number
-from chebycf.data.events import Events, ReadReport, counted
-from chebycf.data.ids import Vocabulary
-from chebycf.data.options import ReadOptions, Rules, is_finite, option, thread_count
-from chebycf.data.pairs import Codes, Floats, Pairs
-from chebycf.data.reading import Source, read_rows
-from chebycf.data.rows import Log
+from chebycf.data.events import SPLITS, Events, ReadReport, SplitBy, counted
+from chebycf.data.options import ReadOptions, is_finite, option
+from chebycf.data.pairs import Pairs
+from chebycf.data.reading import Source, read_events
 from chebycf.data.times import COMPACT_DATE, NUMBER, epoch_seconds
 from chebycf.errors import DataError, SettingError
+from chebycf.kernels.arrays import Doubles
 
 Cutoff = float | str | datetime.date | np.datetime64
 
@@ -61,7 +60,7 @@ class Split:
 def split(
     source: Source,
     *,
-    by: Literal["time", "last", "random"] | None = None,
+    by: SplitBy | None = None,
     test_fraction: float | None = None,
     cutoff: Cutoff | None = None,
     n: int | None = None,
@@ -74,12 +73,11 @@ def split(
     Parameters
     ----------
     source : Source
-        Anything that `read_events` takes. `Events` hold one time a pair, the latest, so a pair of theirs
-        goes whole to the side of that time. Files and frames are cut row by row.
+        Anything that `read_events` takes.
     by : {"time", "last", "random"}, optional
         "time" cuts the whole log at one moment. "last" holds out each user's latest pairs, and "random" a
         random share of them; both leave every user at least one pair to train on. The default is "time"
-        where the log has times ("last" if `n` is given), else "random".
+        where the log has times ("last" if `n` is given), "last" where it is `ordered`, and else "random".
     test_fraction : float, default 0.2
         The share to hold out: of the rows for "time", else of each user's pairs.
     cutoff : str, date, datetime or number, optional
@@ -102,24 +100,25 @@ def split(
     """
     _check(by, test_fraction, cutoff, n, seed)
     moment = None if cutoff is None else _seconds(cutoff)
-    log = read_rows(source, options, Rules(), keep_repeats=by in (None, "time") and n is None)
-    whole = Events.from_pairs(*log, thread_count(options)).required()
-    if by is None and whole.times is None and cutoff is None:
-        by = "random"
+    whole = read_events(source, **options).required()
+    times = whole.rows().times
+    if by is None and times is None and cutoff is None:
+        by = "last" if whole.rules.ordered else "random"
     by = by or ("time" if n is None else "last")
-    if by != "random" and (whole.times is None or np.isnan(whole.times).all()):
+    if (by == "time" or (by == "last" and not whole.rules.ordered)) and (times is None or np.isnan(times).all()):
+        in_order = f" pass {option('ordered', True)} if its rows stand oldest first," * (by == "last")
         raise DataError(
-            f"The log has no times to split by. Name them with {option('time_column')}, or pass "
+            f"The log has no times to split by. Name them with {option('time_column')},{in_order} or pass "
             f"{option('by', 'random')}."
         )
     fraction = _DEFAULT_FRACTION if test_fraction is None else test_fraction
     if by == "time":
-        return _by_time(log, whole.report, moment, fraction, keep_repeats)
+        return _by_time(whole, moment, fraction, keep_repeats)
     return _by_user(whole, by, 1 if by == "last" and not (n or test_fraction) else n, fraction, seed)
 
 
 def _check(by: str | None, fraction: float | None, cutoff: object, n: int | None, seed: int) -> None:
-    if by not in (None, "time", "last", "random"):
+    if by not in (None, *SPLITS):
         raise SettingError(f"{option('by')} must be time, last or random, not {by!r}.")
     if fraction is not None and not (is_finite(fraction) and 0 < fraction < 1):
         raise SettingError(f"{option('test_fraction')} must lie between 0 and 1, not {fraction!r}.")
@@ -145,14 +144,16 @@ def _seconds(cutoff: Cutoff) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
 
 
-def _by_time(log: Log, report: ReadReport, cutoff: float | None, fraction: float, keep_repeats: bool) -> Split:
-    assert log.rows.times is not None
-    times = log.rows.times
+def _by_time(whole: Events, cutoff: float | None, fraction: float, keep_repeats: bool) -> Split:
+    rows = whole.rows()
+    times = rows.times
+    assert times is not None
     dated = times[~np.isnan(times)]
     if cutoff is None:
         cutoff = _cutoff_for(dated, fraction)
-    before, after = log.rows[times < cutoff].distinct(), log.rows[times >= cutoff].distinct()
-    is_repeat = np.isin(_keys(after), _keys(before[before.is_positive()])) & after.is_positive()
+    before, after = rows[times < cutoff], rows[times >= cutoff]
+    earlier, later = before.pairs(), after.pairs()
+    is_repeat = np.isin(_keys(later), _keys(earlier[earlier.is_positive()])) & later.is_positive()
     n_repeated = int(is_repeat.sum())
     notes = [f"Split at {_spelt(cutoff)}"]
     if n_repeated:
@@ -161,12 +162,13 @@ def _by_time(log: Log, report: ReadReport, cutoff: float | None, fraction: float
     if len(dated) < len(times):
         notes.append(f"left out {counted(len(times) - len(dated), 'row')} with no time")
     # Each part has only its own ids: train must not know of an item that first appears after the cut.
-    train, test = (_part(log, rows) for rows in (before, after if keep_repeats else after[~is_repeat]))
+    after = after if keep_repeats else after[~is_repeat[after.pair_numbers()[0]]]
+    train, test = (whole.with_rows(part, keep_ids=False) for part in (before, after))
     span = f"The log runs from {_spelt(dated.min())} to {_spelt(dated.max())}."
-    return replace(_checked(train, test, notes, report, span), cutoff=cutoff, n_repeated=n_repeated)
+    return replace(_checked(train, test, "time", notes, whole.report, span), cutoff=cutoff, n_repeated=n_repeated)
 
 
-def _cutoff_for(times: Floats, fraction: float) -> float:
+def _cutoff_for(times: Doubles, fraction: float) -> float:
     """Return the time that leaves about `fraction` of the rows at or after it, and some before it."""
     position = min(len(times) - 1, round(len(times) * (1 - fraction)))
     cutoff = np.partition(times, position)[position]
@@ -179,7 +181,10 @@ def held_by_user(events: Events, by: str, n: int | None, fraction: float, seed: 
     pairs, starts = events.pairs(), events.matrix.indptr
     random = np.random.default_rng(seed)
     order = random.permutation(len(pairs))
-    if by == "last" and pairs.times is not None:
+    if by == "last" and events.rules.ordered:
+        rows = events.rows()
+        order = rows.pair_numbers()[1][rows.pairs().is_positive()].argsort()
+    elif by == "last" and pairs.times is not None:
         order = order[np.nan_to_num(pairs.times[order], nan=-np.inf).argsort(kind="stable")]
     order = order[pairs.users[order].argsort(kind="stable")]
     sizes = np.diff(starts)
@@ -191,37 +196,23 @@ def held_by_user(events: Events, by: str, n: int | None, fraction: float, seed: 
     return is_held
 
 
-def _by_user(events: Events, by: str, n: int | None, fraction: float, seed: int) -> Split:
-    pairs, is_held = events.pairs(), held_by_user(events, by, n, fraction, seed)
-    train, test = (
-        Events.from_pairs(events.users, events.items, rows, ReadReport(len(rows)), events.rules)
-        for rows in (pairs[~is_held], pairs[is_held])
-    )
+def _by_user(events: Events, by: SplitBy, n: int | None, fraction: float, seed: int) -> Split:
+    rows = events.rows()
+    is_counted, numbers = rows.pairs().is_positive(), rows.pair_numbers()[0]
+    is_held = np.zeros_like(is_counted)
+    is_held[is_counted] = held_by_user(events, by, n, fraction, seed)
+    train, test = (events.with_rows(rows[side[numbers]]) for side in (is_counted & ~is_held, is_held))
     size = f"{fraction * 100:g}%" if n is None else f"{n:,}"
     note = f"Held out {'the latest' if by == 'last' else 'a random'} {size} of each user's pairs"
-    return _checked(train, test, [note], events.report, "Each user keeps a pair to train on, and has few more.")
+    return _checked(train, test, by, [note], events.report, "Each user keeps a pair to train on, and has few more.")
 
 
-def _checked(train: Events, test: Events, notes: list[str], source_report: ReadReport, hint: str) -> Split:
+def _checked(train: Events, test: Events, by: SplitBy, notes: list[str], source_report: ReadReport, hint: str) -> Split:
     sizes = f"{counted(train.matrix.nnz, 'train pair')} and {counted(test.matrix.nnz, 'test pair')}"
     report = "; ".join([f"{notes[0]}: {sizes}", *notes[1:]]) + "."
     if not (train.matrix.nnz and test.matrix.nnz):
         raise DataError(f"One part of the split is empty. {report} {hint}")
-    return Split(train, test, report, source_report)
-
-
-def _part(log: Log, rows: Pairs) -> Events:
-    (users, user_indices), (items, item_indices) = _used(log.users, rows.users), _used(log.items, rows.items)
-    return Events.from_pairs(
-        users, items, rows.renumbered(user_indices, item_indices), ReadReport(len(rows)), log.rules
-    )
-
-
-def _used(vocabulary: Vocabulary, indices: Codes) -> tuple[Vocabulary, Codes]:
-    """Return the ids that `indices` mention, and the new index of each old one."""
-    is_used = np.zeros(len(vocabulary), dtype=bool)
-    is_used[indices] = True
-    return Vocabulary(vocabulary.take(np.flatnonzero(is_used))), np.cumsum(is_used) - 1
+    return Split(replace(train, split_by=by), replace(test, split_by=None), report, source_report)
 
 
 def _keys(pairs: Pairs) -> NDArray[np.int64]:

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from chebycf.data.options import Rules, option
-from chebycf.data.pairs import Floats
 from chebycf.data.plain import Cast, NotPlainError, Piece, as_numbers, as_seconds, strictly
 from chebycf.data.table import Table, literal
 from chebycf.errors import DataError, SettingError
+from chebycf.kernels.arrays import Doubles
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -56,12 +56,12 @@ class TimeReader:
     day_first: bool | None = None
     cast: Cast | None = None
 
-    def seconds(self, values: Floats) -> Floats:
+    def seconds(self, values: Doubles) -> Doubles:
         """Return what `sql` gave as seconds."""
         return epoch_seconds(values) if self.is_epoch else values
 
 
-def epoch_seconds(counts: Floats) -> Floats:
+def epoch_seconds(counts: Doubles) -> Doubles:
     """Return seconds, milliseconds, microseconds or nanoseconds since 1970 as seconds, else infinity."""
     size = np.abs(counts)
     if not np.any(size >= 1e11):  # As seconds, that is the year 5138. As milliseconds, 1973.

@@ -40,7 +40,7 @@ class Reading:
         names = frame.columns
         untimed: Any = {name: value for name, value in asked.items() if name not in _TIME_OPTIONS} | {"times": False}
         no_rows = pa.table([pa.array([], pa.string())] * len(names), names=names)
-        chosen = read_rows(no_rows, untimed, earlier, keep_repeats=False).report.columns
+        chosen = read_rows(no_rows, untimed, earlier).report.columns
         places = {role: named_columns(names, asked.get(f"{role}_column", name))[0] for role, name in chosen.items()}
         places |= _time_place(names, list(places.values()), asked, earlier)
         by_role = frame.toDF(*map("c{}".format, range(len(names))))
@@ -53,7 +53,7 @@ class Reading:
         columns = {name: rows[role] for role, name in self.names.items()}
         options: ReadOptions = {**self.asked, "threads": task_machine().threads}
         try:
-            return Events.from_pairs(*read_rows(pa.table(columns), options, self.earlier, keep_repeats=False))
+            return read_rows(pa.table(columns), options, self.earlier)
         except DataError as error:
             # A row's number within a partition would mislead.
             raise DataError(
