@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chebycf.data import pairs, plain, rows
-from chebycf.data.events import Events
+from chebycf.data import plain
+from chebycf.data.events import ALREADY_KNOWN, Events
 from chebycf.data.reading import read_events, read_events_like
+from chebycf.data.sorting import sort_order
+from chebycf.data.splits import split
 from chebycf.data.writing import write_tables
 
 
@@ -17,6 +19,8 @@ def random_log(seed, n_rows=300):
         "item": [f"i{item}" for item in random.integers(12, size=n_rows)],
         "weight": random.normal(0.3, 1, n_rows),
         "time": random.integers(10**12, 2 * 10**12, n_rows),
+        "event": random.choice(["view", "buy", "cart"], n_rows),
+        "order_id": random.integers(40, size=n_rows),
     }
     return pd.DataFrame(columns)
 
@@ -37,19 +41,62 @@ def test_events_equal_a_plain_group_by(seed, weights_of):
 def test_row_order_batches_and_folding_change_no_bit(monkeypatch, contents_of):
     log = random_log(0)
     expected = contents_of(read(log))
-    monkeypatch.setattr(rows, "_ROWS_BEFORE_FOLDING", 20)
     monkeypatch.setattr(plain, "BATCH_ROWS", 16)
-    monkeypatch.setattr(pairs, "_BLOCK_ROWS", 7)
     assert contents_of(read(log.sample(frac=1, random_state=1))) == expected
 
 
-@pytest.mark.parametrize("block_rows", [7, 1000])
-def test_pairs_are_sorted_by_every_bit_of_their_numbers(monkeypatch, block_rows):
-    monkeypatch.setattr(pairs, "_BLOCK_ROWS", block_rows)
-    random = np.random.default_rng(0)
-    users, items = random.choice(random.integers(2**31, size=20, dtype=np.int32) >> np.arange(20), (2, 500))
-    found = pairs.Pairs(users, items).distinct(threads=2)
-    assert list(zip(found.users, found.items, strict=True)) == sorted(set(zip(users, items, strict=True)))
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_are_sorted_by_every_bit_of_their_keys(seed):
+    random = np.random.default_rng(seed)
+    numbers = random.choice(random.integers(2**31, size=8, dtype=np.int32) >> np.arange(8), (2, 900))
+    times = random.choice([np.nan, -1e300, -2.5, -0.0, 0.0, 1.7e9, 1.7e9 + 1e-6, np.inf], 900)
+    expected = np.lexsort([numbers[1], np.where(np.isnan(times), -np.inf, times), numbers[0]])
+    np.testing.assert_array_equal(sort_order(numbers[0], None, times, numbers[1]), expected)
+
+
+def test_histories_hold_the_events_that_count():
+    log = random_log(0)
+    events = read(log)
+    net = log.groupby(["user", "item"])["weight"].transform("sum")
+    expected = log[(net > 0) & (log["weight"] > 0)].sort_values(["user", "time"])
+    history = events.histories
+    assert events.items.ids[history.items].tolist() == expected["item"].tolist()
+    assert [events.kinds[kind] for kind in history.kinds] == expected["event"].tolist()
+    assert history.baskets.tolist() == expected["order_id"].tolist()
+    shares = net[expected.index] / expected.groupby(["user", "item"])["weight"].transform("sum")
+    np.testing.assert_allclose(history.weights, expected["weight"] * shares, rtol=1e-6)
+    assert (events.kinds, events.targets) == (("buy", "cart", "view"), (0,))
+
+
+def test_an_ordered_log_keeps_its_order_and_splits_by_it(saved):
+    path = saved("1 9 3 9 5\n2 7 1\n", "log.txt")
+    train, test = split(path, ordered=True)
+    assert train.items.ids[train.histories.items].tolist() == [9, 3, 9, 7]
+    assert (test.items.ids[test.histories.items].tolist(), train.split_by, test.split_by) == ([5, 1], "last", None)
+    unordered = read_events(path)
+    assert unordered.items.ids[unordered.histories.items].tolist() == [3, 5, 9, 9, 1, 7]
+
+
+def test_an_overlapping_export_counts_once_and_true_duplicates_stay(contents_of):
+    log = random_log(0).sort_values("time").iloc[[*range(200), 199, *range(200, 300)]]
+    merged = read(log[:200]).merged(read(log[150:]))
+    assert contents_of(merged) == contents_of(read(log))
+    assert merged.report.dropped == {ALREADY_KNOWN: 50}
+
+
+def test_ids_leave_as_if_they_had_never_been_there(contents_of):
+    log = random_log(0)
+    log.loc[len(log)] = [3, "only theirs", 1.0, 10**12, "rent", 1]
+    left = log[(log["user"] != 3) & (log["item"] != "i2")]
+    found = read(log).without(users=[3, 99], items=["i2"])
+    assert (contents_of(found), found.metadata()) == (contents_of(read(left)), read(left).metadata())
+
+
+def test_a_log_takes_a_models_items_and_types():
+    model = read_events({"user": [1, 1], "item": ["b", "c"], "event": ["view", "buy"]})
+    log = read_events({"user": [1, 2, 2], "item": ["a", "b", "c"], "event": ["buy", "like", "view"]})
+    history = log.over(model.items, model.kinds).histories
+    assert (history.offsets.tolist(), history.items.tolist(), history.kinds.tolist()) == ([0, 0, 2], [0, 1], [255, 1])
 
 
 @pytest.mark.parametrize("weight_column", [None, "weight"])
@@ -73,21 +120,22 @@ def test_integer_ids_meet_text_ids(saved, contents_of):
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet"])
 def test_a_written_table_reads_back(suffix, tmp_path, weights_of):
     events = read(random_log(0))
-    write_tables([events.to_table()], tmp_path / f"log.{suffix}")
+    write_tables([events.to_table(whole=True)], tmp_path / f"log.{suffix}")
     again = read(tmp_path / f"log.{suffix}")
     assert weights_of(again) == weights_of(events)
-    np.testing.assert_array_equal(again.times, events.times)
+    for column, expected in zip(again.histories, events.histories, strict=True):
+        np.testing.assert_array_equal(column, expected)
 
 
 @pytest.mark.parametrize(
     ("name", "damage"),
     [
-        ("indices", lambda array: array + 99),
-        ("indices", lambda array: array[::-1].copy()),
-        ("indptr", lambda array: array[:-1]),
-        ("amounts", np.negative),
-        ("times", lambda array: array[1:]),
-        ("cancelled.users", lambda array: array - 99),
+        ("rows.items", lambda array: array + 99),
+        ("rows.offsets", lambda array: array[::-1].copy()),
+        ("rows.offsets", lambda array: array[:-1]),
+        ("rows.weights", lambda array: array * np.nan),
+        ("rows.times", lambda array: array[1:]),
+        ("rows.kinds", lambda array: array + 1),
     ],
 )
 def test_damaged_arrays_are_refused(name, damage):

@@ -303,7 +303,7 @@ def test_a_later_log_is_read_by_the_same_rules(saved, weights_of):
     earlier = read_events(saved("who,what,n,date\na,x,2,13/01/1970\n"), **options)
     later = read_events_like(earlier, saved("what,who,date,n\ny,a,01/02/1970,-3\nx,a,,1\n"))
     assert weights_of(earlier.merged(later)) == {("a", "x"): 3}
-    assert later.pairs(cancelled=True).times[1] == 31 * 86400
+    assert 31 * 86400 in later.rows().times
     plain = read_events_like(earlier, pd.DataFrame(COLUMNS))
     assert weights_of(plain) == PAIRS
     assert "no weight column" in str(plain.report)

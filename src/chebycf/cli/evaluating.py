@@ -61,7 +61,7 @@ def split(
         raise OutputError("--train and --test must be two different files.")
     options = {"by": by, "test_fraction": test_fraction, "cutoff": cutoff, "n": n, "threads": threads, **reading}
     parts = chebycf.split(one_or_all(events), keep_repeats=keep_repeats, seed=seed, **options)
-    write_exactly({train: parts.train.to_table(first_times=True), test: parts.test.to_table()})
+    write_exactly({train: parts.train.to_table(whole=True), test: parts.test.to_table(whole=True)})
     say(str(parts.source_report), quiet=quiet)
     say(parts.report, quiet=quiet)
     if parts.train.is_weighted:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from chebycf.data.arrays import nested_arrays, stored_array
 from chebycf.data.pairs import Pairs
 from chebycf.kernels.arrays import Longs
+from chebycf.scoring.history import UNKNOWN_KIND
 
 type Arrays = Mapping[str, NDArray[Any]]
 
@@ -25,8 +26,8 @@ def checked_columns(arrays: Arrays, n_users: int, n_items: int, n_kinds: int) ->
     """Return where each user's events start, and the events' columns."""
     items = _places(arrays, "items", n_items, np.int32)
     columns = {"items": items} | _values(arrays, _TYPES, len(items))
-    if n_kinds or "kinds" in columns:
-        _places(arrays, "kinds", n_kinds, np.uint8)
+    if (kinds := columns.get("kinds")) is not None and np.any((kinds >= n_kinds) & (kinds != UNKNOWN_KIND)):
+        raise ValueError("the types of the events are out of range")
     return _offsets(stored_array(arrays, "offsets", np.int64), n_users, len(items)), columns
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -22,7 +23,7 @@ from chebycf.data.read_report import ReadReport, counted
 from chebycf.data.sorting import starts_of_runs
 from chebycf.errors import DataError, EmptySourceError
 from chebycf.kernels.arrays import Doubles, Longs, frozen
-from chebycf.scoring.history import History
+from chebycf.scoring.history import UNKNOWN_KIND, History
 
 __all__ = ["ALREADY_KNOWN", "SPLITS", "Events", "ReadReport", "SplitBy", "counted"]
 
@@ -124,14 +125,12 @@ class Events:
     def histories(self) -> History:
         """Every user's events, oldest first, without returns and the pairs that they cancelled.
 
-        A pair's whole weight stands on its latest event.
+        A return is netted off its pair's events in proportion to their weights.
         """
         history = History(self._offsets, **self._columns, ordered=bool(self.rules.ordered))
         if history.weights is not None:
-            rows, is_counted = self.rows(), self._counted_rows()
-            weights = np.zeros(np.count_nonzero(is_counted), np.float32)
-            weights[rows[is_counted].pair_numbers()[1]] = self.matrix.data
-            history = history.where(is_counted)._replace(weights=frozen(weights, np.float32))
+            is_counted, weights = self._netted()
+            history = history._replace(weights=frozen(weights, np.float32)).where(is_counted)
         if history.baskets is not None and (is_loose := history.baskets == NO_BASKET).any():
             moments = starts_of_runs(np.arange(len(is_loose)) if history.times is None else history.times)
             by_moment = -moments.searchsorted(np.arange(len(is_loose)), "right")
@@ -177,19 +176,14 @@ class Events:
         return replace(self, report=report)._narrowed(left, *kept)
 
     def over(self, items: Vocabulary, kinds: Sequence[str] | None = None) -> Events:
-        """Return the events numbered by a model's items and types. Those of others go, and their users stay.
+        """Return the events numbered by a model's items and types. Those of other items go, and their users stay.
 
-        Where the model or the log has no types, the result has none. None leaves the types as they are.
+        Any other type becomes `UNKNOWN_KIND`. None leaves the types as they are.
         """
         rows = self.rows().renumbered(items=items.indices_of(self.items))
         rows = rows[rows.items >= 0]
-        if kinds is None:
-            return replace(self, items=items)._of(rows)
-        if not kinds or rows.kinds is None:
-            return replace(self, items=items, kinds=())._of(replace(rows, kinds=None))
-        places = np.array([kinds.index(kind) if kind in kinds else -1 for kind in self.kinds], np.int64)
-        rows = rows[places[rows.kinds] >= 0].renumbered(kinds=places)
-        return replace(self, items=items, kinds=tuple(kinds))._of(rows)
+        kinds = self.kinds if kinds is None else tuple(kinds)
+        return replace(self, items=items, kinds=kinds)._of(_retyped(rows, self.kinds, kinds))
 
     def merged(self, newer: Events) -> Events:
         """Return the events of both logs, as if their rows had been read together.
@@ -201,8 +195,7 @@ class Events:
         items, old_items, new_items = self.items.union(newer.items)
         old = self.rows().renumbered(users=old_users, items=old_items)
         new = newer.rows().renumbered(users=new_users, items=new_items)
-        # Events with no type take the empty one, in a log that has types.
-        kinds = sorted({*self.kinds, *(newer.kinds or [""])}) if self.kinds else []
+        kinds = sorted({*self.kinds, *newer.kinds}) if self.kinds else []
         if len(kinds) > MOST_KINDS:
             raise DataError(f"The logs have {len(kinds)} event types between them, and the limit is {MOST_KINDS}.")
         old, new = (_retyped(rows, log.kinds, kinds) for rows, log in ((old, self), (new, newer)))
@@ -225,8 +218,11 @@ class Events:
         whole : bool, default False
             Give each event of `histories` a row, with its `event_type` and `basket_id` where the log has them.
         """
-        if whole:
-            rows = self._netted_rows()
+        if whole and self.is_weighted:
+            is_counted, weights = self._netted()
+            rows = replace(self.rows(), weights=weights)[is_counted]
+        elif whole:
+            rows = self.rows()
         else:
             rows = EventRows.of_pairs(self.pairs() if first_times else replace(self.pairs(), first_times=None))
         columns = {"user_id": self.users.take(rows.users), "item_id": self.items.take(rows.items)}
@@ -236,7 +232,9 @@ class Events:
             microseconds = pa.array(np.rint(rows.times * 1e6), from_pandas=True)
             columns["timestamp"] = microseconds.cast(pa.int64(), safe=False).cast(pa.timestamp("us"))
         if rows.kinds is not None:
-            columns["event_type"] = pa.array(self.kinds, pa.large_string()).take(rows.kinds)
+            columns["event_type"] = pa.array(self.kinds, pa.large_string()).take(
+                pa.array(rows.kinds, mask=rows.kinds == UNKNOWN_KIND)
+            )
         if rows.baskets is not None:
             columns["basket_id"] = pa.array(rows.baskets, mask=rows.baskets == NO_BASKET)
         return pa.table(columns)
@@ -301,23 +299,15 @@ class Events:
         assert pairs.earliest is not None
         return frozen(pairs.times, np.float64), frozen(pairs.earliest, np.float64)
 
-    def _counted_rows(self) -> NDArray[np.bool_]:
-        rows = self.rows()
-        assert rows.weights is not None
-        is_counted = rows.weights >= 0
-        if self._sums[1]:
-            is_counted &= rows.pairs().is_positive()[rows.pair_numbers()[0]]
-        return is_counted
-
-    def _netted_rows(self) -> EventRows:
-        """Return the events of `histories`. They have their own weights, unless their pair had a return."""
-        rows, netted = self.rows(), self.histories.weights
-        if rows.weights is None or netted is None:
-            return rows
-        numbers, lasts = rows.pair_numbers()
-        is_counted = self._counted_rows()
-        had_return = _marks(numbers[rows.weights < 0], len(lasts))[numbers[is_counted]]
-        return replace(rows[is_counted], weights=np.where(had_return, netted, rows.weights[is_counted]))
+    def _netted(self) -> tuple[NDArray[np.bool_], NDArray[np.floating]]:
+        """Mark the events that count, and give each what returns leave of its weight."""
+        weights = self._columns["weights"]
+        if not (self._sums[1] or (weights < 0).any()):
+            return np.ones(len(weights), np.bool_), weights
+        numbers, amounts = self.rows().pair_numbers()[0], to_amounts(weights)
+        net, gross = np.bincount(numbers, amounts), np.bincount(numbers, amounts.clip(min=0))
+        shares = np.divide(net, gross, out=np.zeros(len(net)), where=to_weights(net) > 0)[numbers]
+        return (weights >= 0) & (shares > 0), weights * shares
 
     def _of(self, rows: EventRows) -> Events:
         return self.from_rows(self.users, self.items, rows, self.report, self.rules, self.kinds, self.split_by)
@@ -325,16 +315,18 @@ class Events:
     def _narrowed(self, rows: EventRows, has_user: NDArray[np.bool_], has_item: NDArray[np.bool_]) -> Events:
         users = Vocabulary(self.users.take(np.flatnonzero(has_user)))
         items = Vocabulary(self.items.take(np.flatnonzero(has_item)))
-        kinds = [] if rows.kinds is None else [self.kinds[place] for place in np.unique(rows.kinds)]
+        kinds = [] if rows.kinds is None else list(compress(self.kinds, _marks(rows.kinds, UNKNOWN_KIND + 1)))
         rows = _retyped(rows.renumbered(users=has_user.cumsum() - 1, items=has_item.cumsum() - 1), self.kinds, kinds)
         return replace(self, users=users, items=items, kinds=tuple(kinds))._of(rows)
 
 
 def _retyped(rows: EventRows, own: Sequence[str], kinds: Sequence[str]) -> EventRows:
-    """Number the types by the sorted `kinds`, which hold all that occur."""
+    """Number the types by `kinds` in place of their `own`."""
     if not kinds or rows.kinds is None:
-        return replace(rows, kinds=np.zeros(len(rows), np.uint8) if kinds else None)
-    return rows.renumbered(kinds=np.searchsorted(kinds, own))
+        return replace(rows, kinds=np.full(len(rows), UNKNOWN_KIND, np.uint8) if kinds else None)
+    places = np.full(UNKNOWN_KIND + 1, UNKNOWN_KIND)
+    places[: len(own)] = [kinds.index(kind) if kind in kinds else UNKNOWN_KIND for kind in own]
+    return rows.renumbered(kinds=places)
 
 
 def _marks(places: NDArray[np.integer], size: int) -> NDArray[np.bool_]:

@@ -28,7 +28,12 @@ class Frame(Protocol):
 
 type Source = PathLike | Events | Frame | sparray | spmatrix | Mapping[str, Any] | Sequence[Any]
 
-_NEED_COLUMNS = ("min_rating", "event_weights", "target", *(f.name for f in fields(Rules) if f.name.endswith("_column")))
+_NEED_COLUMNS = (
+    "min_rating",
+    "event_weights",
+    "target",
+    *(f.name for f in fields(Rules) if f.name.endswith("_column")),
+)
 
 
 def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:

@@ -18,7 +18,7 @@ from safetensors.numpy import save, save_file
 from chebycf.atomic import replacing
 from chebycf.errors import ModelFileError
 
-FORMAT_VERSIONS = 1, 2
+FORMAT_VERSIONS = 1, 2, 3
 
 Arrays = Mapping[str, NDArray[Any]]
 type Place = str | os.PathLike[str] | BinaryIO
@@ -28,10 +28,10 @@ _DTYPES = {"U8": "u1", "U16": "<u2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "
 _LONGEST_HEADER = 100_000_000  # The safetensors format's own limit.
 
 
-def write(path: Place, manifest: Mapping[str, Any], arrays: Arrays, version: int = 1) -> None:
+def write(path: Place, manifest: Mapping[str, Any], arrays: Arrays) -> None:
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps(manifest)
-    envelope = {"format": version, "checksum": _checksum(text, contiguous), "manifest": text}
+    envelope = {"format": FORMAT_VERSIONS[-1], "checksum": _checksum(text, contiguous), "manifest": text}
     if not isinstance(path, str | os.PathLike):
         path.write(save(contiguous, {_KEY: json.dumps(envelope)}))
         return

@@ -3,7 +3,6 @@
 import numpy as np
 
 from chebycf.data.events import Events
-from chebycf.data.ids import Vocabulary
 from chebycf.kernels.arrays import Longs, SparseRows
 from chebycf.spectral.weighting import Weighting
 
@@ -36,9 +35,3 @@ class Histories:
     def sample(self, count: int) -> SparseRows:
         """Return so many random histories that are not empty, or all of them."""
         return self.take(np.random.default_rng(0).permutation(np.flatnonzero(self._rows.lengths))[:count])
-
-
-def over_items(events: Events, items: Vocabulary) -> Events:
-    """Return the events with these items as their columns. Pairs of other items go, and their users stay."""
-    pairs = events.pairs().renumbered(np.arange(len(events.users)), items.indices_of(events.items))
-    return Events.from_pairs(events.users, items, pairs[pairs.items >= 0], events.report, events.rules)

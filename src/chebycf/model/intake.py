@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chebycf.data.events import Events, ReadReport, counted
+from chebycf.data.events import ALREADY_KNOWN, Events, ReadReport, counted
 from chebycf.errors import DataError
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
@@ -50,4 +50,6 @@ def merged_reported(old: Events, new: Events, reporter: Reporter) -> Events:
         )
     gains = " and ".join(counted(len(after) - len(before), f"new {kind}") for kind, before, _, after in sides)
     reporter.remark(f"The model gains {gains}." + f" Not all are numbers, so {turned} ids are now text." * bool(turned))
+    if n_known := merged.report.dropped.get(ALREADY_KNOWN, 0) - old.report.dropped.get(ALREADY_KNOWN, 0):
+        reporter.remark(f"The model had {n_known:,} of these events already, and counts them once.")
     return merged

@@ -27,7 +27,7 @@ from chebycf.model.container import Place
 from chebycf.model.detached import GraphFacts, with_users
 from chebycf.model.fitted import Fitted
 from chebycf.model.frames import to_frame
-from chebycf.model.histories import Histories, over_items
+from chebycf.model.histories import Histories
 from chebycf.model.intake import merged_reported, read_reported
 from chebycf.model.machine import Machine
 from chebycf.model.ranking import Ranked, Ranker
@@ -189,7 +189,7 @@ class Model:
         """
         subjects, histories = Subjects.of(self.events.users if events is None else events.users, users), self._histories
         if events is not None:
-            histories = Histories(over_items(events, self.items), self.filter.weighting)
+            histories = Histories(events.over(self.items), self.filter.weighting)
         restrictions = Restrictions(self.items, subjects, allow, deny)
         batches = self._batches(histories.take, subjects.indices, restrictions, n, exclude_seen, False, progress)
         ids = labels(subjects)

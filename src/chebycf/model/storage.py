@@ -39,8 +39,7 @@ def save(fitted: Fitted, path: container.Place) -> None:
         facts = dict(vars(detached))
         arrays["item_counts"] = facts.pop("item_counts")
         manifest["detached"] = facts
-    # Only a detached model needs the second version, so earlier releases open all the others.
-    container.write(path, manifest | filter_entries, arrays, 1 if detached is None else 2)
+    container.write(path, manifest | filter_entries, arrays)
 
 
 def load(path: container.Place) -> Fitted:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from chebycf.kernels.arrays import Doubles, Floats, Indices, Longs, SparseRows, frozen
 
 JUST_NOW = np.inf
+UNKNOWN_KIND = 255
 
 
 class History(NamedTuple):

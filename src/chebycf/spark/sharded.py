@@ -19,7 +19,7 @@ from chebycf.methods.similarity import single_items, timeless_filter
 from chebycf.methods.timeline import Clock, PairTimes, Timeline, clock_of
 from chebycf.model.detached import without_users
 from chebycf.model.fitted import Fitted, untuned_method
-from chebycf.model.histories import Histories, over_items
+from chebycf.model.histories import Histories
 from chebycf.model.intake import remark_on_reading
 from chebycf.progress import Reporter
 from chebycf.spark.gram_rows import gram_source
@@ -57,7 +57,7 @@ class ShardedLog:
             raise DataError(f"There are no events to use. {report}")
         with reporter.stage("Building the graph"):
             shared = holdings.shared(items)
-            shards = holdings.kept(parts.map(lambda events: over_items(events, shared.value)), StorageLevel.DISK_ONLY)
+            shards = holdings.kept(parts.map(lambda events: events.over(shared.value)), StorageLevel.DISK_ONLY)
             graph = ShardedGraph.of(shards, combined(shards.mapPartitionsWithIndex(_survey), Survey.joined), holdings)
         return cls(shards, without_users(items, report, rules), graph)
 
