@@ -129,7 +129,7 @@ def test_a_log_too_large_for_memory_is_refused_before_its_end(saved, monkeypatch
     path = saved("user,item\n" + "".join(f"{number},1\n" for number in range(200_000)))
     monkeypatch.setattr(memory, "_ALWAYS_THERE", 0)
     monkeypatch.setattr(memory, "free_bytes", lambda: 500_000)
-    with pytest.raises(memory.NotEnoughMemoryError, match=r"the first 1?\d\d,\d{3} rows .* shorter period"):
+    with pytest.raises(memory.NotEnoughMemoryError, match=r"the first 1?\d?\d,\d{3} rows .* shorter period"):
         read_events(path)
     with pytest.raises(memory.NotEnoughMemoryError, match="empty rows"):
         read_events(sp.coo_array(([1], ([0], [0])), shape=(2**31 - 1, 2)))

@@ -87,9 +87,9 @@ def test_every_truncation_and_every_altered_byte_is_refused(saved):
 
 def test_a_newer_format_says_to_upgrade(saved):
     with safe_open(saved, "np") as file:
-        envelope = json.loads(file.metadata()["chebycf"]) | {"format": 3}
+        envelope = json.loads(file.metadata()["chebycf"]) | {"format": 4}
     save_file(load_file(saved), saved, {"chebycf": json.dumps(envelope)})
-    with pytest.raises(ModelFileError, match=r"version 3.*Upgrade"):
+    with pytest.raises(ModelFileError, match=r"version 4.*Upgrade"):
         chebycf.load(saved)
 
 
@@ -100,7 +100,7 @@ def test_a_newer_format_says_to_upgrade(saved):
         ("graph.by_item.columns", lambda array: array - 1),
         ("graph.by_item.offsets", lambda array: array[[0, 2, 1, 3, 4]]),
         ("graph.item_indices", np.zeros_like),
-        ("events.indices", lambda array: array + 1),
+        ("events.rows.items", lambda array: array + 1),
         ("branch0.basis", lambda array: array[:, 1:]),
         ("branch0.post", lambda array: array[1:]),
     ],

@@ -82,7 +82,8 @@ class Events:
         events = cls(users, items, report, rules, tuple(kinds), split_by, offsets, columns)
         matrix, n_cancelled = events._sums
         sizes = {"n_users": len(users), "n_items": len(items), "n_pairs": matrix.nnz, "n_cancelled": n_cancelled}
-        vars(events)["report"] = replace(report, **sizes)  # type: ignore[arg-type]
+        targets = tuple(kinds[place] for place in events.targets)
+        vars(events)["report"] = replace(report, targets=targets, **sizes)  # type: ignore[arg-type]
         return events
 
     @classmethod
@@ -246,14 +247,15 @@ class Events:
 
     def metadata(self) -> dict[str, Any]:
         """Return all but the arrays, in types that JSON holds."""
-        report = asdict(self.report) | {"notes": list(self.report.notes)}
+        report = asdict(self.report) | {"notes": list(self.report.notes), "targets": list(self.report.targets)}
         return {"report": report, "rules": asdict(self.rules), "kinds": list(self.kinds), "split_by": self.split_by}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, Any]) -> Events:
         """Undo `to_arrays` and `metadata`, sharing their memory. What does not fit raises `ValueError`."""
         try:
-            report = ReadReport(**{**metadata["report"], "notes": tuple(metadata["report"]["notes"])})
+            report = ReadReport(**metadata["report"])
+            report = replace(report, notes=tuple(report.notes), targets=tuple(report.targets))
             str(report)  # It is only ever shown or added to, and this tries both.
             check_options(metadata["rules"])
             rules = Rules.of(metadata["rules"])

@@ -11,7 +11,7 @@ from chebycf.data.coder import IdCoder
 from chebycf.data.event_rows import NO_BASKET, EventRows
 from chebycf.data.events import Events, ReadReport
 from chebycf.data.ids import Vocabulary, is_blank, typed_ids
-from chebycf.data.kinds import MOST_KINDS, kind_named, target_places
+from chebycf.data.kinds import MOST_KINDS, kind_named
 from chebycf.data.options import Rules
 from chebycf.data.plan import Plan
 from chebycf.data.rows import RowStore
@@ -66,9 +66,6 @@ def read_log(table: Table, asked: Rules, earlier: Rules, *, threads: int) -> Eve
     columns = {role: table.names[position] for role, position in plan.positions.items()}
     ids = [typed_ids(coder.values) if role in plan.untyped_ids else coder.values for role, coder in coders.items()]
     all_users, all_items = map(Vocabulary.encode, ids)
-    names = sorted(kinds)
-    if targets := [names[place] for place in target_places(names, plan.rules.target)]:
-        plan.notes.append(f"the target is {' and '.join(map(repr, targets))}")
     report = ReadReport(n_rows, columns, dict(dropped), tuple(plan.notes))
     return store.finish(all_users, all_items, report, plan.rules, tuple(kinds))
 

@@ -22,6 +22,8 @@ class ReadReport:
         Anything else that reading decided.
     n_users, n_items, n_pairs, n_cancelled : int
         What the kept rows came to. A cancelled pair is one whose weights add up to zero or less.
+    targets : tuple of str
+        The event types to predict, if the log has types.
     """
 
     n_rows: int
@@ -32,6 +34,7 @@ class ReadReport:
     n_items: int = 0
     n_pairs: int = 0
     n_cancelled: int = 0
+    targets: tuple[str, ...] = ()
 
     @property
     def n_kept(self) -> int:
@@ -45,6 +48,8 @@ class ReadReport:
         ]
         if self.columns:
             parts.append("columns " + ", ".join(f"{role}={name}" for role, name in self.columns.items()))
+        if self.targets:
+            parts.append("target " + ", ".join(map(repr, self.targets)))
         if self.dropped:
             reasons = sorted(self.dropped.items(), key=lambda entry: (-entry[1], entry[0]))
             if rest := sum(count for _, count in reasons[_REASONS_SHOWN:]):

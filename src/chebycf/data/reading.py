@@ -14,7 +14,7 @@ from chebycf.data.logs import read_log
 from chebycf.data.matrices import read_matrix
 from chebycf.data.options import ReadOptions, Rules, check_options, option, thread_count
 from chebycf.data.sources import read_table
-from chebycf.errors import SettingError
+from chebycf.errors import DataError, SettingError
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -6,6 +6,7 @@ from chebycf.data.event_rows import EventRows
 from chebycf.data.events import Events, ReadReport
 from chebycf.data.ids import Indices, Vocabulary
 from chebycf.data.options import Rules
+from chebycf.kernels.memory import require_memory
 
 
 class RowStore:
@@ -16,6 +17,10 @@ class RowStore:
 
     def add(self, rows: EventRows) -> None:
         self._parts.append(rows)
+        n_rows = sum(map(len, self._parts))
+        require_memory(
+            48 * n_rows, f"Sorting the first {n_rows:,} rows", "Read a shorter period or a sample of the users."
+        )
 
     def finish(
         self,

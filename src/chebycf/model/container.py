@@ -31,7 +31,11 @@ _LONGEST_HEADER = 100_000_000  # The safetensors format's own limit.
 def write(path: Place, manifest: Mapping[str, Any], arrays: Arrays) -> None:
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps(manifest)
-    envelope = {"format": FORMAT_VERSIONS[-1], "checksum": _checksum(text, contiguous), "manifest": text}
+    envelope = {
+        "format": FORMAT_VERSIONS[-1],
+        "checksum": _checksum(text, contiguous, FORMAT_VERSIONS[-1]),
+        "manifest": text,
+    }
     if not isinstance(path, str | os.PathLike):
         path.write(save(contiguous, {_KEY: json.dumps(envelope)}))
         return
@@ -112,15 +116,15 @@ def _parse(path: Place, memory: mmap.mmap | bytes, length: int) -> tuple[dict[st
     }
     if not all(array.flags.aligned for array in arrays.values()):
         raise damaged(path, "its arrays are not aligned")
-    if envelope["checksum"] != _checksum(envelope["manifest"], arrays):
+    if envelope["checksum"] != _checksum(envelope["manifest"], arrays, envelope["format"]):
         raise damaged(path, "its checksum does not match")
     return json.loads(envelope["manifest"]), arrays
 
 
-def _checksum(manifest: str, arrays: Arrays) -> int:
+def _checksum(manifest: str, arrays: Arrays, version: int) -> int:
     names = sorted(arrays)
     layout = [(name, arrays[name].dtype.name, arrays[name].shape) for name in names]
-    checksum = zlib.crc32(json.dumps([manifest, layout]).encode())
+    checksum = zlib.crc32(json.dumps([manifest, layout, version] if version >= 3 else [manifest, layout]).encode())
     for name in names:
         checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
     return checksum
