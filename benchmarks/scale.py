@@ -21,8 +21,8 @@ from workloads import WORKLOADS, generated
 import chebycf
 from chebycf.kernels.arrays import ItemRows
 from chebycf.progress import no_progress
-from chebycf.spectral.rows import tabulate
-from chebycf.spectral.scorer import GraphScorer
+from chebycf.spectral.form import GraphForm
+from chebycf.tables.rows import tabulate
 
 METHOD = chebycf.ChebyCF()
 ROUNDS = 5
@@ -155,7 +155,7 @@ def catalogue(matrix):
     show("Peak memory", peak_gigabytes(), "GB")
     slots, rows = np.arange(0, n_items, n_items // 512, np.int32)[:512], ItemRows.zeros(512, USUAL_WIDTH, n_items)
     with model.machine.backend() as backend:
-        seconds, _ = timed(tabulate, backend, GraphScorer(model.filter), slots, rows, no_progress)
+        seconds, _ = timed(tabulate, backend, GraphForm(model.filter), slots, rows, no_progress)
     show(f"A table by hops, from {len(slots)} rows", seconds * n_items / len(slots), "s")
     show(f"Its size at {USUAL_WIDTH:,} entries an item", ItemRows.bytes_for(n_items, USUAL_WIDTH, n_items) / 1e9, "GB")
 

@@ -43,7 +43,7 @@ ENOUGH_SECONDS = 1
 LONG_SECONDS = 6
 
 
-class Bench:
+class Validator:
     """One log as files, with the models that its features need. Each is made when it is first asked for."""
 
     def __init__(self, name, data, folder, cleanup):
@@ -329,12 +329,12 @@ def main():
             continue
         with ExitStack() as cleanup, threadpool_limits(1, "blas"):
             folder = arguments.keep or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-            bench = Bench(name, arguments.data, folder, cleanup)
-            print(f"{name}: {bench.events}", flush=True)
+            validator = Validator(name, arguments.data, folder, cleanup)
+            print(f"{name}: {validator.events}", flush=True)
             for interface in arguments.interfaces:
-                for feature, case in INTERFACES[interface](bench).items():
+                for feature, case in INTERFACES[interface](validator).items():
                     if feature in (arguments.features or [feature]):
-                        bench.prepare(interface, feature)
+                        validator.prepare(interface, feature)
                         ours, theirs = side_by_side(*case())
                         figures = f"{spelt(ours):>10}{spelt(theirs):>11}{theirs / ours:9.2f}x"
                         print(f"  {interface:<10}{feature:<22}{figures}", flush=True)

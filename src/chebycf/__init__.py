@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from chebycf.errors import ChebyCFError, DataError, ModelFileError, OutputError, SettingError, UnknownIdError
+from chebycf.errors import (
+    ChebyCFError,
+    DataError,
+    ModelFileError,
+    OutputError,
+    SettingError,
+    UnknownIdError,
+    UnmatchedIdsWarning,
+)
 
 if TYPE_CHECKING:
     from chebycf.data.catalogue import read_catalogue
@@ -24,8 +32,8 @@ if TYPE_CHECKING:
     from chebycf.methods.popular import Popular, Trending
     from chebycf.methods.registry import preset
     from chebycf.methods.sgfcf import SGFCF
+    from chebycf.model.fit import fit
     from chebycf.model.model import Model, load
-    from chebycf.tuning.fit import fit
     from chebycf.tuning.tune import tune
 
 __version__ = "0.1.0"
@@ -54,6 +62,7 @@ __all__ = [
     "SettingError",
     "Trending",
     "UnknownIdError",
+    "UnmatchedIdsWarning",
     "evaluate",
     "fit",
     "load",
@@ -84,7 +93,7 @@ _HOMES = {
     "SGFCF": "methods.sgfcf",
     "Trending": "methods.popular",
     "evaluate": "evaluation.evaluate",
-    "fit": "tuning.fit",
+    "fit": "model.fit",
     "load": "model.model",
     "preset": "methods.registry",
     "read_catalogue": "data.catalogue",

@@ -20,5 +20,14 @@ def number(name: str, value: object, least: float, most: float) -> float:
     return float(value)
 
 
+def one_of[T](name: str, value: object, *choices: T) -> T:
+    """Return the choice that `value` is, or raise an error that names the setting and its choices."""
+    given = value.item() if hasattr(value, "item") and not getattr(value, "ndim", 1) else value
+    for choice in choices:
+        if type(given) is type(choice) and given == choice:
+            return choice
+    raise SettingError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+
+
 def _span(least: float, most: float) -> str:
     return f"from {least:,} up" if most == math.inf else f"from {least:,} to {most:,}"

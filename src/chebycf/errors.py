@@ -1,5 +1,8 @@
 """The errors that a user can cause. Each message says what arrived and what to do about it."""
 
+import warnings
+from pathlib import Path
+
 
 class ChebyCFError(Exception):
     """Base of every error that a user can cause."""
@@ -27,3 +30,11 @@ class ModelFileError(ChebyCFError):
 
 class OutputError(ChebyCFError):
     """A result cannot be written."""
+
+
+class UnmatchedIdsWarning(UserWarning):
+    """A list of ids has no effect, because the model knows none of them."""
+
+
+def warn_unmatched(message: str) -> None:
+    warnings.warn(message, UnmatchedIdsWarning, skip_file_prefixes=(str(Path(__file__).parent),))

@@ -13,8 +13,8 @@ from pandas.testing import assert_frame_equal
 
 import chebycf
 from chebycf.kernels.cpu.backend import CpuBackend
-from chebycf.spectral import compiler, rows, tabulator
-from chebycf.spectral.costs import Costs
+from chebycf.tables import building, rows, tabulator
+from chebycf.tables.costs import Costs
 
 METHOD = chebycf.ChebyCF(phi=1.5, eta=40, alpha=0.2, beta=0.4)
 MATRIX = clustered(700, 900)
@@ -93,12 +93,12 @@ def test_one_file_serves_both_devices(device, tmp_path, neighbours):
 
 
 def test_a_table_through_the_gram_matrix_is_the_cpu_s(device, monkeypatch):
-    monkeypatch.setattr(compiler, "MOST_WHOLE_ITEMS", 0)
+    monkeypatch.setattr(tabulator, "MOST_WHOLE_ITEMS", 0)
     monkeypatch.setattr(tabulator, "LEAST_WIDE", 128)
     monkeypatch.setattr(rows, "GRAM_WIDTH", 200)
     monkeypatch.setattr(Costs, "rows_by_gram", lambda costs: 0)
     matrix, scorers = clustered(6000, 900), []
-    monkeypatch.setattr(compiler, "gram_scorer", lambda *given: scorers.append(rows.gram_scorer(*given)) or scorers[-1])
+    monkeypatch.setattr(building, "gram_form", lambda *given: scorers.append(rows.gram_form(*given)) or scorers[-1])
     model, reference = (chebycf.fit(matrix, METHOD, table=True, device=name) for name in (device, "cpu"))
     assert len(scorers) == 2
     assert 128 <= model.info()["neighbours"] == reference.info()["neighbours"] < 900

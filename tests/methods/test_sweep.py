@@ -9,10 +9,10 @@ import chebycf
 from chebycf import BSPM, GFCF, PGSP, SGFCF, ChebyCF, LinkProp, Popular
 from chebycf.methods import base
 from chebycf.model.machine import Machine
-from chebycf.tuning.bench import Bench
 from chebycf.tuning.grid import METRICS
 from chebycf.tuning.holdout import plan_given
 from chebycf.tuning.sweep import sweep
+from chebycf.tuning.validator import Validator
 
 METHODS = [
     GFCF(eta=4),
@@ -33,13 +33,13 @@ def test_a_sweep_gives_each_method_s_own_figures_from_one_spectrum_a_normalisati
     train, held = chebycf.split(sp.block_diag([clustered(200, 180, 15), clustered(12, 12)]), by="random")
     machine, steps = Machine.choose("cpu", 1), []
     [holdout] = plan_given(train, held, 1000, 0).holdouts
-    bench = Bench(holdout, 0, machine, machine.backend())
-    halves = [bench.part(places) for places in np.array_split(np.arange(len(bench.users)), 2)]
+    validator = Validator(holdout, 0, machine, machine.backend())
+    halves = [validator.part(places) for places in np.array_split(np.arange(len(validator.users)), 2)]
     with patch.object(base, "top_spectrum", wraps=base.top_spectrum) as searches:
         totals = sweep(halves, METHODS, 10, steps.append)
     assert [call.args[2] for call in searches.call_args_list] == [40, 36] * 2
-    assert sum(steps) == len(METHODS) * len(bench.users)
-    assert totals.n_users.tolist() == np.bincount(bench.folds).tolist()
+    assert sum(steps) == len(METHODS) * len(validator.users)
+    assert totals.n_users.tolist() == np.bincount(validator.folds).tolist()
     for method, means, errors in zip(METHODS, totals.means(), totals.standard_errors(), strict=True):
         figures = chebycf.evaluate(chebycf.fit(train, method, tolerance=0), held, n=10, reachable_only=True)
         assert means == pytest.approx([figures[f"{metric}@10"] for metric in METRICS])

@@ -1,5 +1,7 @@
 """A model without its users and its graph, as a fit on Spark returns it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +22,7 @@ def whole():
 @pytest.fixture(scope="module")
 def saved(whole, tmp_path_factory):
     path = tmp_path_factory.mktemp("detached") / "shop.chebycf"
-    Model(whole._fitted.detach(), whole.machine).save(path)
+    Model(replace(whole._fitted, events=None, engine=whole.engine.detach()), whole.machine).save(path)
     return path
 
 

@@ -62,7 +62,7 @@ def test_the_arrays_are_memory_mapped_and_any_safetensors_reader_agrees(saved):
     _, arrays = container.read(saved)
     for name, array in load_file(saved).items():
         np.testing.assert_array_equal(arrays[name], array)
-    owner = chebycf.load(saved)._fitted.filter.branches[0].basis
+    owner = chebycf.load(saved).engine.filter.branches[0].basis
     while isinstance(owner, np.ndarray):
         owner = owner.base
     assert isinstance(owner.obj, mmap.mmap)

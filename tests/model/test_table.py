@@ -16,10 +16,10 @@ from chebycf.kernels.arrays import ItemRows, SparseRows
 from chebycf.kernels.cpu.backend import CpuBackend
 from chebycf.model import container
 from chebycf.progress import no_progress
-from chebycf.spectral import compiler, tabulator
-from chebycf.spectral.costs import Costs
-from chebycf.spectral.rows import gram_scorer, tabulate
-from chebycf.spectral.scorer import GraphScorer
+from chebycf.spectral.form import GraphForm
+from chebycf.tables import building, tabulator
+from chebycf.tables.costs import Costs
+from chebycf.tables.rows import gram_form, tabulate
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_whole_rows_give_the_graph_s_scores(large_model, learned):
 
 
 def test_cut_rows_are_the_largest_entries_of_the_whole_filter(large_model, pruned):
-    whole, cut = (model._fitted.table.rows for model in (large_model.compile(), pruned))
+    whole, cut = (model.engine.table.rows for model in (large_model.compile(), pruned))
     largest = np.sort(np.argsort(-np.abs(whole.values), axis=1, kind="stable")[:, :200], axis=1)
     full = cut.lengths == 200
     np.testing.assert_array_equal(cut.columns[full], largest[full])
@@ -81,7 +81,7 @@ def test_the_stored_agreement_is_what_users_get(large_model, pruned):
 
 
 def test_the_chosen_width_keeps_99_percent(monkeypatch):
-    monkeypatch.setattr(compiler, "MOST_WHOLE_ITEMS", 0)
+    monkeypatch.setattr(tabulator, "MOST_WHOLE_ITEMS", 0)
     model = chebycf.fit(clustered(3000, 3000, per_user=12, n_topics=30), ChebyCF(eta=40), table=False)
     table = model.compile()
     assert table.info()["neighbours"] < 1500
@@ -139,7 +139,7 @@ def test_a_model_that_follows_trends_gets_a_table_for_its_similar_items(tmp_path
     model = chebycf.fit(log, chebycf.ExtendedChebyCF(eta=8, trend_half_life=0.1, trend=0.5), table=False)
     expected = model.similar_items()
     model.compile().update(log[:1]).save(tmp_path / "model")
-    monkeypatch.setattr(GraphScorer, "top", None)
+    monkeypatch.setattr(GraphForm, "top", None)
     found = chebycf.load(tmp_path / "model").similar_items()
     assert found["target_item_id"].equals(expected["target_item_id"])
     np.testing.assert_allclose(found["score"], expected["score"], rtol=1e-4)
@@ -208,7 +208,7 @@ def test_the_command_compiles_a_file_in_place(run, tmp_path, large_model, pruned
 
 
 def test_a_filter_that_is_not_linear_is_refused_and_never_chosen(monkeypatch):
-    monkeypatch.setattr(compiler, "_OVERHEAD", -np.inf)
+    monkeypatch.setattr(building, "_OVERHEAD", -np.inf)
     model = chebycf.fit(clustered(200, 60), chebycf.PGSP(eta=8))
     assert model.info()["form"] == "graph"
     with pytest.raises(SettingError, match=r"PGSP.*adapts its filter to each history"):
@@ -224,12 +224,12 @@ def test_the_other_linear_methods_compile_to_their_own_scores(method):
 
 def test_the_gram_matrix_gives_the_rows_of_the_hops(timed_log, learned, monkeypatch):
     """It is exact where it is kept whole, for weighted edges and for a branch that borrows eigenvectors too."""
-    monkeypatch.setattr("chebycf.spectral.rows.GRAM_WIDTH", 600)
+    monkeypatch.setattr("chebycf.tables.rows.GRAM_WIDTH", 600)
     weighted = chebycf.fit(timed_log.assign(w=timed_log["time"] % 3 + 1), ChebyCF(eta=40), weight_column="w")
     for model in (weighted, learned):
-        exact = model.compile()._fitted.table.rows.values
+        exact = model.compile().engine.table.rows.values
         with model.machine.backend() as backend:
-            scorer, slots = gram_scorer(backend, model.filter, no_progress), np.arange(len(exact))
+            scorer, slots = gram_form(backend, model.filter, no_progress), np.arange(len(exact))
             found = tabulate(backend, scorer, slots, ItemRows.whole(*exact.shape), no_progress)
         np.testing.assert_allclose(found.values, exact, atol=1e-3 * np.abs(exact).max())
 
@@ -242,8 +242,8 @@ def many_users():
 @pytest.fixture
 def pruning(monkeypatch):
     """Treat a small log as a large one."""
-    monkeypatch.setattr(compiler, "MOST_WHOLE_ITEMS", 0)
-    monkeypatch.setattr(compiler, "_SAVING_WORTH_PRUNING", 0)
+    monkeypatch.setattr(tabulator, "MOST_WHOLE_ITEMS", 0)
+    monkeypatch.setattr(building, "_SAVING_WORTH_PRUNING", 0)
 
 
 def test_fit_takes_whole_rows_where_users_far_outnumber_items(many_users, large_model):
@@ -267,7 +267,7 @@ def test_fit_cuts_rows_of_the_gram_matrix_unless_the_tolerance_is_tight(many_use
 def test_a_gram_matrix_that_strays_gives_way_to_the_hops(large_model, monkeypatch):
     by_hops = large_model.compile()
     monkeypatch.setattr(Costs, "rows_by_gram", lambda _: 0)
-    monkeypatch.setattr("chebycf.spectral.rows.GRAM_WIDTH", 2)
+    monkeypatch.setattr("chebycf.tables.rows.GRAM_WIDTH", 2)
     assert_frame_equal(large_model.compile().recommend(), by_hops.recommend(), check_exact=True)
 
 

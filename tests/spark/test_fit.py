@@ -24,14 +24,14 @@ def test_cut_rows_by_hops_are_those_of_one_machine(spark):
     frame, here = spark.createDataFrame(log), chebycf.fit(log, method).compile(600)
     models = [chebycf.spark.fit(parts, method, neighbours=600) for parts in (frame.coalesce(1), frame.repartition(7))]
     for model in models:
-        assert all(map(np.array_equal, model._fitted.table.rows, here._fitted.table.rows, strict=False))
+        assert all(map(np.array_equal, model.engine.table.rows, here.engine.table.rows, strict=False))
         assert model.info() == here.info() | {"histories": False, "depth": len(here.item_ids)}
     assert agreement(listed(models[0], frame), chebycf.fit(log, method, table=False)) >= 0.985
 
 
 def test_shards_keep_the_lists_of_a_log_with_many_users_an_item(spark, monkeypatch):
     """The catalogue is too large for the dense solver and for whole rows."""
-    monkeypatch.setattr("chebycf.spectral.compiler.MOST_WHOLE_ITEMS", 0)
+    monkeypatch.setattr("chebycf.tables.tabulator.MOST_WHOLE_ITEMS", 0)
     log, method = as_log(clustered(20_000, 2400, n_topics=12)), chebycf.ChebyCF(eta=12)
     frame = spark.createDataFrame(log)
     model = chebycf.spark.fit(frame, method, shards=2)

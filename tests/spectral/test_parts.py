@@ -13,9 +13,9 @@ from chebycf.kernels.cpu.backend import CpuBackend
 from chebycf.spectral.agreement import agreement
 from chebycf.spectral.chebyshev import in_eigenvalues, interpolate, newton_form, shorten
 from chebycf.spectral.filter import Branch, Filter
+from chebycf.spectral.form import GraphForm
 from chebycf.spectral.graph import Graph, degree_power
 from chebycf.spectral.responses import plateau
-from chebycf.spectral.scorer import GraphScorer
 from chebycf.spectral.spectrum import top_spectrum
 from chebycf.spectral.tolerance import cheapest_filter
 
@@ -70,16 +70,16 @@ def branch(graph, polynomial, eta, boost, beta):
 def test_branches_add_up(matrix):
     graph, dense = Graph.from_matrix(matrix), matrix.toarray().astype(float)
     parts = [([0.5, -0.5], 40, 0.3, 0.5), ([0, 0, 1], 0, 0, 0), ([0], 70, 1, -0.2)]
-    scorer = GraphScorer(
+    form = GraphForm(
         Filter(graph, tuple(branch(graph, in_eigenvalues(np.array(c, float)), *rest) for c, *rest in parts))
     )
     expected = dense @ sum(oracle.filter_matrix(dense, Chebyshev(c), *rest) for c, *rest in parts)
     histories = SparseRows.of(matrix.indptr, graph.item_slots[matrix.indices])
-    scores = scorer.scores(BACKEND, histories, biased=False)
+    scores = form.scores(BACKEND, histories, biased=False)
     assert oracle.error(scores, expected) < 2e-5
     nothing = SparseRows.empty(200)
     everything = Eligibility(np.arange(180, dtype=np.int32), nothing, nothing, np.zeros(200, bool))
-    lists = scorer.top(BACKEND, histories, everything, 5, ignore, biased=False)
+    lists = form.top(BACKEND, histories, everything, 5, ignore, biased=False)
     np.testing.assert_array_equal(lists.items, np.argsort(-scores, axis=1, kind="stable")[:, :5])
 
 

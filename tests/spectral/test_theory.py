@@ -8,8 +8,8 @@ from graphs import clustered
 from chebycf.kernels.arrays import SparseRows
 from chebycf.kernels.cpu.backend import CpuBackend
 from chebycf.spectral.filter import Branch, Filter
+from chebycf.spectral.form import GraphForm
 from chebycf.spectral.graph import Graph
-from chebycf.spectral.scorer import GraphScorer
 from chebycf.spectral.spectrum import top_spectrum
 
 BACKEND = CpuBackend(1)
@@ -43,7 +43,7 @@ def test_theorem_3_1_one_layer_on_the_best_embeddings_is_a_linear_low_pass_with_
     frequencies = 1 - spectrum.values
     low_pass = Branch.of(graph, basis=spectrum.basis, weights=spectrum.padded(1 - frequencies))
     signals = SparseRows.of(*graph.by_user[:2], normalised[normalised > 0])
-    filtered = GraphScorer(Filter(graph, (low_pass,))).scores(BACKEND, signals, biased=False)
+    filtered = GraphForm(Filter(graph, (low_pass,))).scores(BACKEND, signals, biased=False)
     assert oracle.error(filtered[:, graph.item_indices], predicted) < 1e-5
 
 
@@ -53,7 +53,7 @@ def test_lemma_a_2_the_laplacian_has_the_singular_vectors_at_one_minus_the_squar
     extended = np.pad(singular_values, (0, graph.n_items - len(singular_values)))
     laplacian = Filter(graph, (Branch.of(graph, 1, -1),))
     signals = SparseRows.from_mask(np.ones(right.shape, bool), np.indices(right.shape)[1]).scaled(right.ravel())
-    images = GraphScorer(laplacian).scores(BACKEND, signals, biased=False)[:, graph.item_indices]
+    images = GraphForm(laplacian).scores(BACKEND, signals, biased=False)[:, graph.item_indices]
     np.testing.assert_allclose(images, (1 - extended**2)[:, None] * right, atol=1e-6)
 
     spectrum = top_spectrum(BACKEND, graph, 32, 0, lambda steps: None)

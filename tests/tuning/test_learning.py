@@ -8,9 +8,9 @@ from graphs import drifting
 import chebycf
 from chebycf.model.machine import Machine
 from chebycf.tuning import learning
-from chebycf.tuning.bench import Bench, pooled
 from chebycf.tuning.holdout import plan_for
 from chebycf.tuning.loss import Batch, loss_and_gradient
+from chebycf.tuning.validator import Validator, pooled
 
 BRANCH_OF_TERM = np.repeat([0, 1, 2], [2, 3, 2])
 
@@ -61,15 +61,15 @@ def test_the_loss_is_that_of_the_scores_that_are_served(timed):
     method, machine = replace(jittered(timed), history_half_life=0.1), Machine.choose("cpu", 1)
     [holdout] = plan_for(chebycf.read_events(drifting()), 100, seed=0).holdouts
     with machine.backend() as backend:
-        bench = Bench(holdout, 0, machine, backend)
-        bench.find_spectrum(12, large_components_only=True)
-        pool = pooled([bench.lists(method, 40)], 40)
-        lessons = learning.Lessons(method, [bench], [pool], 1)
+        validator = Validator(holdout, 0, machine, backend)
+        validator.find_spectrum(12, large_components_only=True)
+        pool = pooled([validator.lists(method, 40)], 40)
+        lessons = learning.Lessons(method, [validator], [pool], 1)
     weights = learning._weights_of(method)
     loss = sum(loss_and_gradient(batch, weights, BRANCH_OF_TERM)[0] for fold in lessons._folds for batch in fold)
     model = chebycf.fit(holdout.train, method, tolerance=0)
-    scores = np.take_along_axis(model.score(model.user_ids[bench.users]), pool, axis=1).astype(float)
+    scores = np.take_along_axis(model.score(model.user_ids[validator.users]), pool, axis=1).astype(float)
     gain, bend = np.exp(weights.link)
     odds = np.exp(gain * np.arcsinh(bend * scores / np.abs(scores).mean(axis=1, keepdims=True)))
     surprises = -np.log(odds / odds.sum(axis=1, keepdims=True))
-    assert loss == pytest.approx((surprises * bench.hits(pool) / bench.truth.lengths[:, None]).sum(), rel=1e-4)
+    assert loss == pytest.approx((surprises * validator.hits(pool) / validator.truth.lengths[:, None]).sum(), rel=1e-4)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator
 from chebycf.errors import SettingError
 from chebycf.methods.base import Method
 from chebycf.methods.registry import method_named, preset
-from chebycf.model.fitted import DEFAULT_TOLERANCE
+from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 
 
 def _method_from(given: object) -> Method | None:

@@ -5,25 +5,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.data.pairs import AMOUNTS_PER_WEIGHT, Codes, Pairs, to_amounts
 from chebycf.data.times import epoch_seconds
 from chebycf.errors import DataError
-from chebycf.kernels.arrays import Doubles, SparseRows
+from chebycf.kernels.arrays import Doubles, SparseRows, as_floats, frozen
 from chebycf.model.model import Model
+from chebycf.scoring.history import History
+
+_ROUNDING = 1e-6
 
 
 def histories_of(
-    model: Model, n_rows: int, rows: Codes, items: Codes, weights: NDArray[Any] | None, times: NDArray[Any] | None
-) -> tuple[SparseRows, SparseRows]:
-    """Return each row's weighted history, and all its items whatever their weight. Items of index -1 are ignored."""
-    known, weighting = items >= 0, model.filter.weighting
-    amounts = None if weights is None or not model.events.is_weighted else to_amounts(weights[known])
+    model: Model,
+    n_rows: int,
+    rows: NDArray[np.integer],
+    items: NDArray[np.integer],
+    weights: NDArray[Any] | None,
+    times: NDArray[Any] | None,
+) -> tuple[History, SparseRows]:
+    """Return each row's history, and all its items whatever their weight. Items of index -1 are ignored."""
+    order, seconds = np.flatnonzero(items >= 0), None
+    if times is not None and model.engine.uses_times:
+        seconds = as_seconds(times)
+        order = order[np.argsort(np.nan_to_num(seconds[order], nan=-np.inf), kind="stable")]
+    order = order[np.argsort(rows[order], kind="stable")]
+    amounts = None if weights is None or not model.events.is_weighted else as_floats(weights[order])
     if amounts is not None and not np.isfinite(amounts).all():
         raise DataError("A history holds a weight of NaN or infinity.")
-    seconds = None if times is None or weighting.half_life is None else as_seconds(times[known])
-    pairs = Pairs(rows[known].astype(np.int32), items[known].astype(np.int32), amounts, seconds).distinct()
-    liked = pairs if amounts is None else pairs[pairs.is_positive()]
-    return weighting.apply(_by_row(liked, n_rows), liked.times), _by_row(pairs, n_rows)
+    offsets = frozen(rows[order].searchsorted(np.arange(n_rows + 1)), np.int64)
+    moments = None if seconds is None else frozen(seconds[order], np.float64)
+    histories = History(offsets, frozen(items[order], np.int32), moments, amounts)
+    pairs, _ = histories.pairs()
+    if amounts is not None and amounts.min(initial=1) <= 0:
+        # Returns are netted off their pair's events in proportion.
+        _, pair = np.unique(histories.owners.astype(np.int64) << 32 | histories.items, return_inverse=True)
+        net, gross = np.bincount(pair, amounts)[pair], np.bincount(pair, amounts.clip(0))[pair]
+        is_kept = (amounts > 0) & (net > _ROUNDING * gross)
+        histories = histories._replace(weights=as_floats(amounts * net / np.where(is_kept, gross, 1))).where(is_kept)
+    return histories, pairs
 
 
 def as_seconds(times: NDArray[Any]) -> Doubles:
@@ -34,8 +52,3 @@ def as_seconds(times: NDArray[Any]) -> Doubles:
     if times.dtype.kind not in "iuf":
         raise DataError(f"Timestamps must be dates or numbers, not {times.dtype}. Convert them, or pass times=False.")
     return epoch_seconds(times.astype(np.float64))
-
-
-def _by_row(pairs: Pairs, n_rows: int) -> SparseRows:
-    weights = None if pairs.amounts is None else pairs.amounts / AMOUNTS_PER_WEIGHT
-    return SparseRows.of(pairs.users.searchsorted(np.arange(n_rows + 1, dtype=np.int32)), pairs.items, weights)

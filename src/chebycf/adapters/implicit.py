@@ -12,15 +12,17 @@ from chebycf.adapters import indexed
 from chebycf.adapters.cosines import Cosines
 from chebycf.adapters.numbered import candidates, entries, liked, numbers, sparse_matrix
 from chebycf.checks import whole_number
-from chebycf.errors import ModelFileError, SettingError
+from chebycf.errors import DataError, ModelFileError, SettingError
 from chebycf.extras import needs_extra
 from chebycf.kernels.arrays import Floats, Indices, Lists, Longs, SparseRows
 from chebycf.kernels.memory import require_memory
 from chebycf.methods.base import Method
 from chebycf.model.container import Place
-from chebycf.model.fitted import DEFAULT_TOLERANCE
+from chebycf.model.fit import fit
 from chebycf.model.model import Model, load
-from chebycf.tuning.fit import fit
+from chebycf.scoring.history import History
+from chebycf.scoring.scorer import Question
+from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 
 with needs_extra("implicit", "The implicit adapter"):
     from implicit.recommender_base import RecommenderBase
@@ -55,6 +57,7 @@ class ImplicitRecommender(RecommenderBase):
         self.seed, self.device, self.threads = seed, device, threads
         self._model: Model | None = None
         self._changed: Any = None  # The matrix that partial fits have left, until the model is next needed.
+        self._first_shape = 0, 0
         self._cosines: dict[str, Cosines] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,6 +76,7 @@ class ImplicitRecommender(RecommenderBase):
         """Fit a sparse matrix of users x items. There are no epochs, so `callback` is called once, at the end."""
         start = time.perf_counter()
         self._fit(sparse_matrix("user_items", user_items), self.method, progress=show_progress)
+        self._first_shape = self._matrix.shape
         if callback is not None:
             callback(0, time.perf_counter() - start, None)
 
@@ -93,23 +97,20 @@ class ImplicitRecommender(RecommenderBase):
         """
         model, n = self.model, whole_number("N", N, 1)
         n_users, n_items = model.events.matrix.shape
-        histories, allowed = model.single.histories, candidates("items", n_items, items, filter_items)
+        histories, allowed = model.events.histories, candidates("items", n_items, items, filter_items)
         users = np.zeros(np.size(userid), np.int64) if recalculate_user else numbers("userid", userid)
         rows = None
         if user_items is not None or filter_already_liked_items or recalculate_user:
-            rows = entries(sparse_matrix("user_items", user_items, len(users)), n_items)
+            rows = entries(self._rows("user_items", user_items, len(users)))
 
-        def best(scored: SparseRows, own: SparseRows | None) -> Lists:
+        def best(scored: History, own: SparseRows | None) -> Lists:
             return indexed.best_items(model, scored, n, allowed, own if filter_already_liked_items else None)
 
         def fresh(own: SparseRows) -> Lists:
-            return best(histories.fresh(liked("user_items", own)), own)
+            return best(History.of_rows(liked("user_items", own)), own)
 
         if rows is not None and recalculate_user:
             return _shaped(fresh(rows), userid, n, items)
-        if len(users) == 1:
-            stored = histories.one(users.item() if users.item() < n_users else -1)
-            return _shaped(best(stored, rows) if rows is None or len(stored.columns) else fresh(rows), userid, n, items)
         stored = histories.take(np.where(users < n_users, users, -1))
         lists = best(stored, rows)
         if rows is not None and len(new := np.flatnonzero((stored.lengths == 0) & (rows.lengths > 0))):
@@ -136,7 +137,7 @@ class ImplicitRecommender(RecommenderBase):
         if not recalculate_item:
             lists = indexed.similar_items(model, numbers("itemid", itemid, n_items), n, allowed)
         else:
-            rows = entries(sparse_matrix("item_users", item_users, np.size(itemid)), n_users)
+            rows = entries(self._rows("item_users", item_users, np.size(itemid)))
             lists = self._cosines_of("items").nearest(liked("item_users", rows).to_scipy(n_users), n, allowed, None)
         return _shaped(lists, itemid, n, items)
 
@@ -157,29 +158,28 @@ class ImplicitRecommender(RecommenderBase):
 
         The score is the one that `recommend` serves for that row. Nothing needs caching, so `user_weights` is None.
         """
-        model, n, matrix = self.model, whole_number("N", N, 1), sparse_matrix("user_items", user_items)
+        model, n, matrix = self.model, whole_number("N", N, 1), self._rows("user_items", user_items)
         n_items = len(model.events.items)
         user = whole_number("userid", userid, 0)
         target = numbers("itemid", whole_number("itemid", itemid, 0), n_items).item()
         numbers("userid", user, matrix.shape[0])
-        own = slice(*matrix.indptr[user : user + 2])
-        known = (matrix.indices[own] < n_items) & model.filter.weighting.personalised
-        row = SparseRows.row(matrix.indices[own][known], matrix.data[own][known])
-        history = model.single.histories.fresh(liked("user_items", row))
-        parts = model.single.ranker.contributions(history, target)
-        order = np.argsort(-parts, kind="stable")[:n]
-        largest = list(zip(history.columns[order].tolist(), parts[order].tolist(), strict=True))
+        history = History.of_rows(liked("user_items", entries(matrix).part(slice(user, user + 1))))
+        items, parts, sources = model.lister.explain(history, Question(), target)
+        own = slice(None) if sources is None else sources == "history"
+        largest = list(zip(items[own][:n].tolist(), parts[own][:n].tolist(), strict=True))
         return float(parts.sum(dtype=np.float64)), largest, None
 
     def partial_fit_users(self, userids: ArrayLike, user_items: Any) -> None:
         """Replace or add users' rows. The next request first refits, once for all changes, with the same settings."""
         rows = numbers("userids", userids)
-        self._changed = _with_rows(self._matrix, rows, sparse_matrix("user_items", user_items, len(rows)), "user_items")
+        self._changed = _with_rows(
+            self._matrix, rows, self._rows("user_items", user_items, len(rows), may_grow=True), "user_items"
+        )
 
     def partial_fit_items(self, itemids: ArrayLike, item_users: Any) -> None:
         """Replace or add items' columns, as `partial_fit_users` does rows."""
         rows = numbers("itemids", itemids)
-        newer = sparse_matrix("item_users", item_users, len(rows))
+        newer = self._rows("item_users", item_users, len(rows), may_grow=True)
         self._changed = _with_rows(self._matrix.T, rows, newer, "item_users").T
 
     def save(self, fileobj_or_path: Place) -> None:
@@ -196,7 +196,7 @@ class ImplicitRecommender(RecommenderBase):
         facts = model.info()
         table = facts["form"] == "table"
         recommender = cls(model.method, tolerance=facts["tolerance"], table=table, device=device, threads=threads)
-        recommender._model = model
+        recommender._model, recommender._first_shape = model, model.events.matrix.shape
         return recommender
 
     @property
@@ -208,6 +208,17 @@ class ImplicitRecommender(RecommenderBase):
     @property
     def _matrix(self) -> Any:
         return self._last_model.events.matrix if self._changed is None else self._changed
+
+    def _rows(self, name: str, matrix: Any, n_rows: int | None = None, *, may_grow: bool = False) -> Any:
+        """Return rows as wide as the fitted matrix is, or was before partial fits. Others number things otherwise."""
+        rows, side = sparse_matrix(name, matrix, n_rows), int(name == "user_items")
+        width, least, own = rows.shape[1], self._first_shape[side], self._matrix.shape[side]
+        if width < least or (width > own and not may_grow):
+            raise DataError(
+                f"{name} has {width:,} columns, and the model has {own:,} {'items' if side else 'users'}. "
+                "Take its rows from a matrix that numbers them as the fitted one does."
+            )
+        return rows
 
     def _fit(self, matrix: Any, method: Method | None, *, progress: bool) -> None:
         options = {name: getattr(self, name) for name in ("tolerance", "table", "seed", "device", "threads")}
@@ -237,7 +248,7 @@ def _shaped(lists: Lists, subjects: Any, n: int, allowed: Any) -> tuple[Indices,
 
 def _with_rows(matrix: Any, rows: Longs, newer: Any, name: str) -> sp.coo_array:
     """Return the matrix with these rows in place of its own, grown to hold them. A repeated row is given its last."""
-    old, positive = matrix.tocoo(), liked(name, entries(newer, newer.shape[1]))
+    old, positive = matrix.tocoo(), liked(name, entries(newer))
     distinct, from_end = np.unique(rows[::-1], return_index=True)
     new = positive.take(len(rows) - 1 - from_end).to_scipy(newer.shape[1]).tocoo()
     kept = ~np.isin(old.row, distinct)

@@ -2,24 +2,27 @@
 
 import numpy as np
 
-from chebycf.kernels.arrays import Eligibility, Indices, Lists, Longs, SparseRows
+from chebycf.kernels.arrays import Indices, Lists, Longs, SparseRows
 from chebycf.model.model import Model
-from chebycf.model.ranking import Ranker
-from chebycf.progress import no_progress
+from chebycf.scoring.history import History
+from chebycf.scoring.scorer import Question
 
 
-def best_items(
-    model: Model, histories: SparseRows, n: int, candidates: Indices | None, seen: SparseRows | None
-) -> Lists:
-    """Return at most n of the candidates for each weighted history, none of them in its row of `seen`."""
-    return _ranked(model.single.ranker, histories, n, candidates, seen, personal_only=False)
+def best_items(model: Model, histories: History, n: int, candidates: Indices | None, seen: SparseRows | None) -> Lists:
+    """Return at most n of the candidates for each history, none of them in its row of `seen`."""
+    eligible = model.lister.eligibility(histories.n_users, candidates)
+    # A table is quicker where it is told to leave out the history itself.
+    is_own = seen is not None and _same_items(seen, histories.pairs()[0])
+    if seen is not None and not is_own:
+        eligible = eligible.without(seen)
+    return Lists(*model.lister.best(histories, Question(is_own), eligible, n)[:2])
 
 
 def similar_items(model: Model, targets: Longs, n: int, candidates: Indices | None) -> Lists:
     """Return at most n of the candidates for each target, beginning with itself."""
-    alone = SparseRows.one_each(targets)
-    others = _ranked(model.single.similarity_ranker, alone, n, candidates, alone, personal_only=True)
-    return led_by(targets, others, n, candidates)
+    eligible = model.lister.eligibility(len(targets), candidates)
+    others = model.lister.similar(History.one_each(targets), Question(), eligible, n)
+    return led_by(targets, Lists(*others[:2]), n, candidates)
 
 
 def led_by(targets: Longs, others: Lists, n: int, candidates: Indices | None) -> Lists:
@@ -36,31 +39,5 @@ def led_by(targets: Longs, others: Lists, n: int, candidates: Indices | None) ->
     return Lists(items[:, :n], scores[:, :n])
 
 
-def _ranked(
-    ranker: Ranker,
-    histories: SparseRows,
-    n: int,
-    candidates: Indices | None,
-    seen: SparseRows | None,
-    *,
-    personal_only: bool,
-) -> Lists:
-    # The ranker has quicker paths for a history that is its own deny list, and for one request without another.
-    is_own = seen is not None and _same_items(seen, histories)
-    eligible = ranker.anything
-    if candidates is not None or histories.n_rows != 1 or (seen is not None and not is_own):
-        nothing = SparseRows.empty(histories.n_rows)
-        eligible = Eligibility(
-            eligible.candidates if candidates is None else candidates,
-            nothing if seen is None or is_own else SparseRows(seen.offsets, seen.columns, None),
-            nothing,
-            np.zeros(histories.n_rows, np.bool_),
-        )
-    ranked = ranker.rank(histories, eligible, n, exclude_seen=is_own, personal_only=personal_only, advance=no_progress)
-    return Lists(ranked.items, ranked.scores)
-
-
 def _same_items(some: SparseRows, others: SparseRows) -> bool:
-    return some is others or (
-        some.offsets.tobytes() == others.offsets.tobytes() and some.columns.tobytes() == others.columns.tobytes()
-    )
+    return some.offsets.tobytes() == others.offsets.tobytes() and some.columns.tobytes() == others.columns.tobytes()

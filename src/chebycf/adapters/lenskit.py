@@ -11,8 +11,10 @@ from chebycf.adapters.histories import as_seconds, histories_of
 from chebycf.errors import SettingError
 from chebycf.extras import needs_extra
 from chebycf.kernels.arrays import Floats, Longs, SparseRows
+from chebycf.model.fit import fit
 from chebycf.model.model import Model
-from chebycf.tuning.fit import fit
+from chebycf.scoring.history import History
+from chebycf.scoring.scorer import Question
 
 with needs_extra("lenskit", "The LensKit adapter"):
     from lenskit.basic import UserTrainingHistoryLookup
@@ -63,7 +65,7 @@ class _Trained(Component[ItemList], Trainable):
         self._items = data.items
         self._indices = np.append(model.events.items.indices(data.items.ids()), -1)  # Also for the number -1.
         self._numbers = np.argsort(self._indices)[-len(model.events.items) :]
-        everything = indexed.best_items(model, SparseRows.empty(1), len(self._numbers), None, None)
+        everything = indexed.best_items(model, History.empty(1), len(self._numbers), None, None)
         self._fallback_scores: Floats = (1 / (1 + np.argsort(everything.items[0]))).astype(np.float32)
         self.model = model
 
@@ -72,8 +74,8 @@ class _Trained(Component[ItemList], Trainable):
             raise SettingError(f"The {type(self).__name__} is not trained yet. Train its pipeline first.")
         return self._indices[items.numbers(vocabulary=self._items, missing="negative") if len(items) else []]
 
-    def _history(self, query: QueryInput) -> tuple[SparseRows, SparseRows]:
-        """Return the weighted history of the query's items, and all of them that the model knows."""
+    def _history(self, query: QueryInput) -> tuple[History, SparseRows]:
+        """Return the history of the query's items, and all of them that the model knows."""
         items = RecQuery.create(query).query_items or ItemList()
         indices, field = self._indices_of(items), self.config.weight_field
         weights: NDArray[Any] | None = None if field is None else items.field(field)
@@ -90,12 +92,13 @@ class LensKitScorer(_Trained):
 
     def __call__(self, query: QueryInput, items: ItemList) -> ItemList:
         indices, history = self._indices_of(items), self._history(query)[0]
-        if not len(history.columns) and not self.config.fallback:
+        if not len(history.items) and not self.config.fallback:
             return ItemList(items, scores=np.nan)
-        scores = self._fallback_scores
-        if len(history.columns) and self.model.filter.weighting.personalised:
-            scores = self.model.single.ranker.scores(history, personal_only=False)[0]
-        return ItemList(items, scores=np.where(indices < 0, np.nan, scores[indices]))
+        if len(history.items) and self.model.engine.is_personal:
+            scores = self.model.lister.scores(history, Question(), SparseRows.row(indices.clip(0)))
+        else:
+            scores = self._fallback_scores[indices]
+        return ItemList(items, scores=np.where(indices < 0, np.nan, scores))
 
 
 class LensKitRanker(_Trained):
@@ -106,7 +109,7 @@ class LensKitRanker(_Trained):
 
     def __call__(self, query: QueryInput, items: ItemList | None = None, n: int | None = None) -> ItemList:
         history, own = self._history(query)
-        if n == 0 or (not len(history.columns) and not self.config.fallback):
+        if n == 0 or (not len(history.items) and not self.config.fallback):
             return ItemList(ordered=True, scores=np.nan)
         n, candidates = len(self._numbers) if n is None or n < 0 else n, None
         if items is not None:

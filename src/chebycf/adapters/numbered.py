@@ -58,10 +58,9 @@ def sparse_matrix(name: str, matrix: Any, n_rows: int | None = None) -> Any:
     return matrix
 
 
-def entries(matrix: Any, n_columns: int) -> SparseRows:
-    """Return the entries of a CSR matrix that lie in its first columns, whatever their values."""
-    known = matrix if matrix.shape[1] <= n_columns else matrix[:, :n_columns]
-    return SparseRows.of(known.indptr, known.indices, known.data)
+def entries(matrix: Any) -> SparseRows:
+    """Return the entries of a CSR matrix, whatever their values."""
+    return SparseRows.of(matrix.indptr, matrix.indices, matrix.data)
 
 
 def liked(name: str, rows: SparseRows) -> SparseRows:

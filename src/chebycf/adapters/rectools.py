@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from chebycf.adapters import indexed
 from chebycf.adapters.histories import histories_of
 from chebycf.extras import needs_extra
-from chebycf.kernels.arrays import Floats, Indices, Lists, Longs, SparseRows
+from chebycf.kernels.arrays import Floats, Indices, Lists, Longs
+from chebycf.model.fit import fit
 from chebycf.model.model import Model
-from chebycf.tuning.fit import fit
+from chebycf.scoring.history import History
 
 with needs_extra("rectools", "The RecTools adapter"):
     from rectools import Columns
@@ -19,7 +20,7 @@ with needs_extra("rectools", "The RecTools adapter"):
 
     from chebycf.adapters.config import FitConfig
 
-Rows = tuple[Longs, Longs, Floats]
+type Triplets = tuple[Longs, Longs, Floats]
 
 
 class RecToolsConfig(FitConfig, ModelConfig):
@@ -66,20 +67,20 @@ class RecToolsModel(FixedColdRecoModelMixin, ModelBase[RecToolsConfig]):
 
     def _recommend_u2i(
         self, user_ids: Longs, dataset: Dataset, k: int, filter_viewed: bool, sorted_item_ids_to_recommend: Longs | None
-    ) -> Rows:
+    ) -> Triplets:
         items = _Items(self.model, dataset, sorted_item_ids_to_recommend)
         log = dataset.interactions.df
         theirs = np.flatnonzero(np.isin(log[Columns.User].to_numpy(), user_ids, kind="table"))
         names = Columns.User, Columns.Item, Columns.Weight, Columns.Datetime
         users, item_ids, weights, times = (log[name].to_numpy()[theirs] for name in names)
         both = histories_of(self.model, dataset.user_id_map.size, users, items.indices[item_ids], weights, times)
-        histories, viewed = (rows.take(user_ids) for rows in both)
+        histories, viewed = both[0].take(user_ids), both[1].take(user_ids)
         lists = indexed.best_items(self.model, histories, k, items.candidates, viewed if filter_viewed else None)
         return items.rows(user_ids, lists)
 
     def _recommend_i2i(
         self, target_ids: Longs, dataset: Dataset, k: int, sorted_item_ids_to_recommend: Longs | None
-    ) -> Rows:
+    ) -> Triplets:
         items = _Items(self.model, dataset, sorted_item_ids_to_recommend)
         known = target_ids[items.indices[target_ids] >= 0]
         return items.rows(known, indexed.similar_items(self.model, items.indices[known], k, items.candidates))
@@ -88,7 +89,7 @@ class RecToolsModel(FixedColdRecoModelMixin, ModelBase[RecToolsConfig]):
         self, dataset: Dataset, k: int, sorted_item_ids_to_recommend: Longs | None
     ) -> tuple[Longs, Floats]:
         items = _Items(self.model, dataset, sorted_item_ids_to_recommend)
-        lists = indexed.best_items(self.model, SparseRows.empty(1), k, items.candidates, None)
+        lists = indexed.best_items(self.model, History.empty(1), k, items.candidates, None)
         return items.rows(np.zeros(1, np.int64), lists)[1:]
 
     @classmethod
@@ -111,6 +112,6 @@ class _Items:
         self._internal[self.indices[listable]] = listable
         self.candidates: Indices = np.flatnonzero(self._internal >= 0).astype(np.int32)
 
-    def rows(self, targets: Longs, lists: Lists) -> Rows:
+    def rows(self, targets: Longs, lists: Lists) -> Triplets:
         listed = lists.items >= 0
         return targets.repeat(listed.sum(axis=1)), self._internal[lists.items[listed]], lists.scores[listed]

@@ -1,82 +1,76 @@
-"""What a method is, and what it is given to build its filter."""
+"""What a method is, what it is given, and what it builds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
-import numpy as np
+from numpy.typing import NDArray
 
-from chebycf.errors import SettingError
+from chebycf.data.catalogue import Catalogue
+from chebycf.data.events import Events
+from chebycf.kernels.arrays import Indices, Longs, SparseRows
 from chebycf.kernels.backend import Backend
-from chebycf.methods.timeline import Timeline
 from chebycf.progress import Reporter
-from chebycf.spectral.filter import Filter
-from chebycf.spectral.graph import SYMMETRIC, Graph, Normalisation
-from chebycf.spectral.spectrum import Spectrum, top_spectrum
-from chebycf.spectral.tolerance import Trial, cheapest_filter, on_own_graph
+from chebycf.scoring.history import History
+from chebycf.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True)
-class Fitting:
-    """One fit in progress.
+class Training:
+    """One fit's log and the options of `fit`. What the method tells the `reporter` stays in the model's remarks."""
 
-    A search builds many filters on one. It gives them a `shared_spectrum` that serves them all, or else a `memory`,
-    in which each leaves the spectra and other slow results that the next may use.
-    """
-
-    graph: Graph
-    timeline: Timeline
+    events: Events
+    catalogue: Catalogue | None
     tolerance: float
+    seed: int
+    table: bool | None
     backend: Backend
     reporter: Reporter
-    shared_spectrum: Spectrum | None = None
-    memory: dict[Hashable, Any] | None = None
-    trial: Trial = on_own_graph
 
-    def spectrum(
-        self, eta: int, *, large_components_only: bool = False, normalisation: Normalisation = SYMMETRIC
-    ) -> Spectrum:
-        """Find at least the top `eta` eigenpairs, and tell the user where the graph gives fewer useful ones."""
-        if self.shared_spectrum is not None and normalisation == SYMMETRIC:
-            return self.shared_spectrum
-        components = self.graph.n_large_components if large_components_only else self.graph.n_components
-        found: dict[int, Spectrum] = self.remembered((components, normalisation), dict)
-        if ample := [count for count in found if count >= eta]:
-            return found[min(ample)]
-        with self.reporter.stage("Finding the spectrum") as advance:
-            spectrum = top_spectrum(self.backend, self.graph, eta, self.tolerance, advance, components, normalisation)
-        found[eta] = spectrum
-        if spectrum.rank < eta:
-            self.reporter.remark(
-                f"The rank is {spectrum.rank:,}, not eta = {eta:,}: the further eigenvalues are zero, "
-                "or tie with one that is left out."
-            )
-        if normalisation == SYMMETRIC and components > 1 and 0 < eta <= 2 * components:
-            self.reporter.remark(
-                f"The graph's {components:,} connected components use up {min(components, eta):,} of "
-                f"eta = {eta:,}. Add their number to eta to filter within them."
-            )
-        return spectrum
 
-    def remembered[T](self, key: Hashable, find: Callable[[], T]) -> T:
-        """Return what `find` does, which must depend only on the graph and the key."""
-        memory = {} if self.memory is None else self.memory
-        if key not in memory:
-            memory[key] = find()
-        result: T = memory[key]
-        return result
+class Engine(Protocol):
+    """What a method builds, and all that a model knows of it. It never changes, and its items are indices."""
 
-    def cheapest(self, build: Callable[[float], Filter]) -> Filter:
-        """Given what builds the filter at any tolerance, return the cheapest that keeps to this fit's."""
-        if self.shared_spectrum is not None or self.memory is not None:
-            return build(self.tolerance)  # The check would cost more than a search's sample of users saves.
-        with self.reporter.stage("Shortening the filter"):
-            return cheapest_filter(self.backend, build, self.tolerance, self.trial)
+    @property
+    def scorer(self) -> Scorer: ...
+
+    @property
+    def similarity(self) -> Scorer:
+        """What ranks the items that are like the only item of a history."""
+
+    @property
+    def fallback(self) -> Indices:
+        """Every item, in the order in which short lists are filled."""
+
+    @property
+    def item_counts(self) -> Longs:
+        """Each item's number of users."""
+
+    @property
+    def is_personal(self) -> bool:
+        """False where every list is the fallback."""
+
+    @property
+    def uses_times(self) -> bool:
+        """Whether the times of a history change its scores."""
+
+    @property
+    def validation(self) -> dict[str, Any] | None:
+        """The held-out evidence from its own fit, as `Model.validation` gives it."""
+
+    def seen(self, histories: History) -> SparseRows:
+        """Return the items that `exclude_seen` hides from each history, in any order and with any repeats."""
+
+    def facts(self) -> dict[str, Any]:
+        """Return its entries of `Model.info`. Among them are `rank`, `form` and `weighted`."""
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """Return its entries of the model file's manifest, and its arrays. `Method.restore` undoes this."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method(ABC):
+class Method[Built: Engine = Any](ABC):
     """Frozen settings. The fields are plain JSON values, because a model file stores them under `name`.
 
     `grid` holds the values that `tune` tries for each setting, unless it is given others.
@@ -86,29 +80,27 @@ class Method(ABC):
     grid: ClassVar[dict[str, tuple[Any, ...]]] = {}
 
     @abstractmethod
-    def build(self, fitting: Fitting) -> Filter:
-        """Return the method's filter on the graph."""
+    def fit(self, training: Training) -> Built: ...
 
-    @property
-    def follows_trends(self) -> bool:
-        """Whether the filter scales items by their trends, which would make the latest hits similar to everything."""
-        return False
+    @abstractmethod
+    def restore(
+        self, manifest: dict[str, Any], arrays: Mapping[str, NDArray[Any]], n_users: int, n_items: int
+    ) -> Built:
+        """Check all that the kernels will trust, and raise `ValueError` or `KeyError` for a damaged file."""
 
-    @property
-    def needs_users(self) -> bool:
-        """Whether building or applying the filter takes more of the users than sums over them."""
-        return False
+    def update(self, earlier: Built, training: Training, new_indices: Longs | None) -> Built:
+        """Return the engine of a changed log.
+
+        `new_indices` says where each earlier item now stands. It is None where events were erased, and so nothing
+        that was learned from the earlier log may stay.
+        """
+        return self.fit(training)
+
+    def compile(self, engine: Built, training: Training, neighbours: int | None) -> Built:
+        """Return the engine in the form that answers single requests soonest."""
+        return engine
 
     def _settle(self, **checked: object) -> None:
         """Store the checked form of some fields, from `__post_init__`."""
         for field, value in checked.items():
             object.__setattr__(self, field, value)
-
-
-def one_of[T](name: str, value: object, *choices: T) -> T:
-    """Return the choice that `value` is, or raise an error that names the setting and its choices."""
-    given = value.item() if isinstance(value, np.generic) else value
-    for choice in choices:
-        if type(given) is type(choice) and given == choice:
-            return choice
-    raise SettingError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from chebycf.checks import number, whole_number
-from chebycf.methods.base import Fitting, Method, one_of
+from chebycf.checks import number, one_of, whole_number
 from chebycf.methods.chebycf import MOST_WEIGHT
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.methods.gfcf import ideal_pass
 from chebycf.spectral.chebyshev import power_series
 from chebycf.spectral.filter import Branch, Filter
@@ -21,7 +21,7 @@ _ORDERS = {"euler": 1, "rk4": 4}
 
 
 @dataclass(frozen=True, kw_only=True)
-class BSPM(Method):
+class BSPM(FilterMethod):
     """Blurs a history as GF-CF does, and then sharpens it along x' = -Gx.
 
     That equation is linear, so each step of a solver is one polynomial in G.

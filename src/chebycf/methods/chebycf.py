@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 
-from chebycf.checks import number, whole_number
+from chebycf.checks import number, one_of, whole_number
 from chebycf.errors import SettingError
 from chebycf.kernels.arrays import Doubles
-from chebycf.methods.base import Fitting, Method, one_of
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.spectral.chebyshev import Sampling, in_eigenvalues, interpolate
 from chebycf.spectral.filter import Branch, Filter
 from chebycf.spectral.graph import degree_power
@@ -22,7 +22,7 @@ MOST_WEIGHT = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Equation13(Method):
+class Equation13(FilterMethod):
     """scores = D^beta (Chebyshev series + alpha * ideal pass) D^-beta history."""
 
     skips_small_components: ClassVar[bool] = False

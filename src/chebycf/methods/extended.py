@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from chebycf.checks import number
+from chebycf.checks import number, one_of
 from chebycf.errors import SettingError
 from chebycf.kernels.arrays import Doubles
-from chebycf.methods.base import Fitting, one_of
 from chebycf.methods.chebycf import MOST_WEIGHT, ChebyCF
+from chebycf.methods.filters import Fitting
 from chebycf.methods.timeline import checked_half_life
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.graph import relative

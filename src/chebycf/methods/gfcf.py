@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from chebycf.checks import number, whole_number
-from chebycf.methods.base import Fitting, Method
 from chebycf.methods.chebycf import MOST_WEIGHT
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.spectral.filter import Branch, Filter
 from chebycf.spectral.graph import Graph, degree_power
 from chebycf.spectral.spectrum import Spectrum
 
 
 @dataclass(frozen=True, kw_only=True)
-class GFCF(Method):
+class GFCF(FilterMethod):
     """scores = (G + alpha * D^1/2 ideal pass D^-1/2) history.
 
     Parameters

@@ -8,14 +8,14 @@ import numpy as np
 
 from chebycf.checks import whole_number
 from chebycf.errors import SettingError
-from chebycf.methods.base import Fitting, Method
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.spectral.filter import Branch, Filter
 
 _MOST_DIGITS = 36
 
 
 @dataclass(frozen=True, kw_only=True)
-class GTE(Method):
+class GTE(FilterMethod):
     """Items start one-hot and users at zero, and each round adds the neighbours' states to a node's own.
 
     Parameters

@@ -8,7 +8,7 @@ import numpy as np
 from chebycf.checks import number, whole_number
 from chebycf.errors import SettingError
 from chebycf.kernels.arrays import Doubles
-from chebycf.methods.base import Fitting, Method
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.methods.timeline import checked_half_life
 from chebycf.spectral.filter import Branch, Filter
 from chebycf.spectral.graph import Graph, Normalisation, relative
@@ -28,7 +28,7 @@ _MOST_LOG_DEGREE = 8  # Freak weights would take the square of it beyond float32
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class LearnedFilter(Method):
+class LearnedFilter(FilterMethod):
     """Three branches, each with its own scales on the way in and out, and a trending term where there are times.
 
     The weights are relative to the log's own means and span, so they carry over to a later state of that log.

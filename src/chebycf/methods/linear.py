@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from chebycf.checks import whole_number
-from chebycf.methods.base import Fitting, Method
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.spectral.filter import Branch, Filter
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinearFilter(Method):
+class LinearFilter(FilterMethod):
     """scores = the mean of G, G², ... up to G^layers, on the history: LightGCN's aggregation without embeddings.
 
     Parameters

@@ -8,11 +8,11 @@ import numpy as np
 
 from chebycf.checks import number, whole_number
 from chebycf.kernels.arrays import Doubles, Eligibility, Indices, Longs
-from chebycf.methods.base import Fitting, Method
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.progress import Advance
 from chebycf.spectral.filter import Branch, Filter
+from chebycf.spectral.form import GraphForm
 from chebycf.spectral.graph import Graph, degree_power
-from chebycf.spectral.scorer import GraphScorer
 
 _FIRST_DEPTH = 32
 _DEEPENING = 8
@@ -21,7 +21,7 @@ _TIE = 1e-5
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinkProp(Method):
+class LinkProp(FilterMethod):
     """Sums the paths of three steps from a user to an item, each divided by powers of the degrees along it.
 
     Parameters
@@ -101,7 +101,7 @@ def _best_links(
     Pairs that tie with the first one left out are left out too. Every user gives a short list, and only those whose
     list ends above the bar so far give a longer one.
     """
-    graph, scorer = fitting.graph, GraphScorer(paths)
+    graph, form = fitting.graph, GraphForm(paths)
     users, items, scores = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
     open_users, bar, taken, depth = np.arange(graph.user_bounds[-1]), 0.0, 0, _FIRST_DEPTH
     while len(open_users):
@@ -109,7 +109,7 @@ def _best_links(
         for some in np.array_split(open_users, -(-len(open_users) // max(_PLACES_AT_ONCE // depth, 1))):
             histories = graph.by_user.take(some)
             unseen = Eligibility.unseen(graph.n_items, histories)
-            lists = scorer.top(fitting.backend, histories, unseen, depth, advance, biased=False)
+            lists = form.top(fitting.backend, histories, unseen, depth, advance, biased=False)
             further = lists.scores[:, taken:] * factors[some, None]
             rows, places = np.nonzero(further > bar)
             users, scores = np.append(users, some[rows]), np.append(scores, further[rows, places])

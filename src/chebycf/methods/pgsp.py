@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from chebycf.checks import number, whole_number
-from chebycf.methods.base import Fitting, Method
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.methods.gfcf import ideal_pass
 from chebycf.spectral.adaptation import Adaptation
 from chebycf.spectral.chebyshev import power_series
@@ -16,7 +16,7 @@ from chebycf.spectral.graph import degree_power
 
 
 @dataclass(frozen=True, kw_only=True)
-class PGSP(Method):
+class PGSP(FilterMethod):
     """Mixes G with an ideal pass on the joint graph of users and items, over a history and its similar users.
 
     That graph's eigenvectors are the pairs of singular vectors of the normalised matrix, so it is never built.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from chebycf.methods.base import Fitting, Method
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.methods.timeline import checked_half_life
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.weighting import Weighting
@@ -12,7 +12,7 @@ _IGNORED = Weighting(personalised=False)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Popular(Method):
+class Popular(FilterMethod):
     """Gives everyone the items with the most users. Every row is the fallback."""
 
     name: ClassVar[str] = "popular"
@@ -22,7 +22,7 @@ class Popular(Method):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trending(Method):
+class Trending(FilterMethod):
     """Gives everyone the items with the most new users lately. Every row is the fallback.
 
     Parameters

@@ -17,6 +17,7 @@ from chebycf.methods.linkprop import LinkProp
 from chebycf.methods.pgsp import PGSP
 from chebycf.methods.popular import Popular, Trending
 from chebycf.methods.sgfcf import SGFCF
+from chebycf.progress import Reporter
 from chebycf.spectral.graph import Graph
 
 _OWN = ChebyCF, ChebyshevFilter, ExtendedChebyCF, LearnedFilter
@@ -80,6 +81,8 @@ def method_named(name: str, settings: Mapping[str, Any]) -> Method:
         raise SettingError(f"The method {name} needs more settings: {error}.") from error
 
 
-def default_method(graph: Graph) -> Method:
+def untuned_method(graph: Graph, reporter: Reporter) -> ChebyCF:
     """Return ChebyCF with an ideal pass that grows with the graph, beyond what its components use up."""
-    return ChebyCF(eta=min(graph.smaller_side // 64, 512) + min(graph.n_components, 512))
+    method = ChebyCF(eta=min(graph.smaller_side // 64, 512) + min(graph.n_components, 512))
+    reporter.remark(f"The log is too small to choose settings on, so this is {method!r}.")
+    return method

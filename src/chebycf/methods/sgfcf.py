@@ -8,15 +8,15 @@ import numpy as np
 
 from chebycf.checks import number, whole_number
 from chebycf.kernels.arrays import Doubles, frozen
-from chebycf.methods.base import Fitting, Method
 from chebycf.methods.chebycf import MOST_WEIGHT
+from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.spectral.adaptation import Adaptation, homophily, places_within
 from chebycf.spectral.filter import Branch, Filter
 from chebycf.spectral.graph import Normalisation
 
 
 @dataclass(frozen=True, kw_only=True)
-class SGFCF(Method):
+class SGFCF(FilterMethod):
     """A low-rank filter whose steepness is each user's and each item's own, plus `gamma` times a linear one.
 
     Each of the two is divided by the sum of its scores.

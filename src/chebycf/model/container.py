@@ -17,6 +17,7 @@ from safetensors.numpy import save, save_file
 
 from chebycf.atomic import replacing
 from chebycf.errors import ModelFileError
+from chebycf.kernels.memory import require_memory
 
 FORMAT_VERSIONS = 1, 2, 3
 
@@ -24,7 +25,7 @@ Arrays = Mapping[str, NDArray[Any]]
 type Place = str | os.PathLike[str] | BinaryIO
 
 _KEY = "chebycf"
-_DTYPES = {"U8": "u1", "U16": "<u2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+_DTYPES = {f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "uif" for size in (1, 2, 4, 8)}
 _LONGEST_HEADER = 100_000_000  # The safetensors format's own limit.
 
 
@@ -47,17 +48,17 @@ def write(path: Place, manifest: Mapping[str, Any], arrays: Arrays) -> None:
             raise OSError(int(number[1]), "") if number else OSError(str(error)) from error
 
 
-def read(path: Place) -> tuple[dict[str, Any], Arrays]:
-    """Return the manifest, and the arrays as read-only views of one memory map. The library's reader would copy.
-
-    An open file is read to its end instead.
-    """
+def read(path: Place, *, mapped: bool = False) -> tuple[dict[str, Any], Arrays]:
+    """Return the manifest, and the arrays as read-only views of the file's bytes. The library's reader would copy."""
     memory: mmap.mmap | bytes
     try:
         if isinstance(path, str | os.PathLike):
-            with Path(path).expanduser().open("rb") as file:
+            with Path(path).expanduser().open("rb", buffering=0) as file:
                 length = _checked_header_length(path, file)
-                memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                if not mapped:
+                    require_memory(os.fstat(file.fileno()).st_size, f"The model file {path}", "Pass mapped=True.")
+                file.seek(0)
+                memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else file.read()
         else:
             memory = path.read()
             length = _checked_header_length(path, BytesIO(memory))

@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from chebycf.data.events import ALREADY_KNOWN, Events, ReadReport, counted
-from chebycf.errors import DataError
+from chebycf.errors import DataError, warn_unmatched
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
 
+_NEARLY = 0.9  # A matrix that was given no shape ends at its last entry.
 _WORDS_FOR_NOTHING = "NULL", "null", "None", "NaN", "nan", "NA", "N/A", "\\N"
 
 
@@ -53,3 +55,28 @@ def merged_reported(old: Events, new: Events, reporter: Reporter) -> Events:
     if n_known := merged.report.dropped.get(ALREADY_KNOWN, 0) - old.report.dropped.get(ALREADY_KNOWN, 0):
         reporter.remark(f"The model had {n_known:,} of these events already, and counts them once.")
     return merged
+
+
+def without_reported(events: Events, users: Any, items: Any, reporter: Reporter) -> Events:
+    for kind, known, ids in ("user", events.users, users), ("item", events.items, items):
+        found = known.indices(ids)
+        if len(found):
+            reporter.remark(
+                f"The log has {np.count_nonzero(found >= 0):,} of the {counted(len(found), kind)} to forget."
+            )
+        if len(found) and found.max() < 0:
+            warn_unmatched(f"The model has events of none of the {kind}s to forget. Check how their ids are written.")
+    return events.without(users, items)
+
+
+def check_orientation(events: Events, source: Any) -> None:
+    """Refuse a matrix that is about as large as the log's only when it is turned round."""
+    if not sp.issparse(source) or len(shape := getattr(source, "shape", ())) != 2:
+        return
+    own = events.matrix.shape
+    straight, turned = (all(np.greater_equal(each, _NEARLY * np.array(own))) for each in (shape, shape[::-1]))
+    if shape != own and (shape[::-1] == own or (turned and not straight)):
+        raise DataError(
+            f"The matrix has shape {shape}, and the model has {own[0]:,} users and {own[1]:,} items. "
+            "It must be users x items, so pass its transpose."
+        )

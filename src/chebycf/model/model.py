@@ -1,6 +1,6 @@
 """The model that users hold, and how to open a saved one."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import cached_property, partial
@@ -17,24 +17,23 @@ from chebycf.data.events import Events
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import ReadOptions, Rules
 from chebycf.data.reading import Source, read_events_like
-from chebycf.errors import EmptySourceError
-from chebycf.kernels.arrays import Floats, Longs, SparseRows
+from chebycf.errors import EmptySourceError, SettingError
+from chebycf.kernels.arrays import Eligibility, Floats, Longs, SparseRows
 from chebycf.kernels.memory import require_memory
-from chebycf.methods.base import Method
-from chebycf.methods.similarity import timeless_filter
+from chebycf.methods.base import Engine, Method
 from chebycf.model import storage
 from chebycf.model.container import Place
-from chebycf.model.detached import GraphFacts, with_users
 from chebycf.model.fitted import Fitted
-from chebycf.model.frames import to_frame
-from chebycf.model.histories import Histories
-from chebycf.model.intake import merged_reported, read_reported
+from chebycf.model.intake import check_orientation, merged_reported, read_reported, without_reported
+from chebycf.model.listing import Lister, Ranked
 from chebycf.model.machine import Machine
-from chebycf.model.ranking import Ranked, Ranker
-from chebycf.model.requests import Id, Ids, ItemList, Restrictions, Subjects, as_sequence, history, known_indices
-from chebycf.model.results import Results, labels
+from chebycf.model.requests import Id, Ids, Subjects, as_sequence, history, known_indices, question
+from chebycf.model.restrictions import ItemList, Restrictions
+from chebycf.model.results import Result, Results
 from chebycf.model.single import Single
-from chebycf.progress import Reporter
+from chebycf.progress import Advance, Reporter
+from chebycf.scoring.history import History
+from chebycf.scoring.scorer import Horizon, Question
 from chebycf.spectral.filter import Filter
 
 if TYPE_CHECKING:
@@ -43,10 +42,11 @@ if TYPE_CHECKING:
 _ROWS_PER_BATCH = 1 << 20
 _FEWEST_LISTS_PER_BATCH = 64
 _LISTS_WORTH_A_BAR = 1000
+_SCORES_PER_BATCH = 1 << 24
 
 
 class Model:
-    """A filter over a log's item graph, with the log's ids and histories. `fit` and `load` return one.
+    """What a method made of a log, with the log's ids and histories. `fit` and `load` return one.
 
     It never changes, and any number of threads may call it at once.
     """
@@ -56,7 +56,7 @@ class Model:
         self._machine = machine
 
     def __repr__(self) -> str:
-        return f"<Model: {self.method!r}, {self._n_users:,} users, {len(self.items):,} items>"
+        return f"<Model: {self.method!r}, {self._fitted.report.n_users:,} users, {len(self.items):,} items>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as the model file, which later releases open too."""
@@ -66,7 +66,7 @@ class Model:
     @property
     def user_ids(self) -> NDArray[Any]:
         """The ids of the users whose histories it holds, sorted."""
-        return self._fitted.events.users.ids
+        return self.events.users.ids if self.has_histories else np.empty(0, np.int64)
 
     @property
     def item_ids(self) -> NDArray[Any]:
@@ -76,27 +76,27 @@ class Model:
     @property
     def events(self) -> Events:
         """The events that the model was fitted on. Without `has_histories` this raises `SettingError`."""
-        return with_users(self._fitted.events)
+        return self._fitted.required_events()
 
     @property
     def has_histories(self) -> bool:
         """Whether it holds its log's users and events. One that was fitted on Spark does not."""
-        return self._fitted.detached is None
+        return self._fitted.events is not None
 
     @property
     def items(self) -> Vocabulary:
         """What finds items by their ids."""
-        return self._fitted.events.items
+        return self._fitted.items
 
     @property
     def item_counts(self) -> Longs:
         """Each item's number of users, in the order of `item_ids`."""
-        return self._facts.item_counts.copy()
+        return self.engine.item_counts.copy()
 
     @property
     def rules(self) -> Rules:
         """The options that its log was read with."""
-        return self._fitted.events.rules
+        return self._fitted.rules
 
     @property
     def catalogue(self) -> Catalogue | None:
@@ -111,7 +111,25 @@ class Model:
     @property
     def filter(self) -> Filter:
         """The graph filter that the method built, whatever the model's form. From Spark it has no edges or branches."""
-        return self._fitted.filter
+        graph_filter: Filter | None = getattr(self.engine, "filter", None)
+        if graph_filter is None:
+            raise SettingError(f"{type(self.method).__name__} builds no graph filter. Fit ChebyCF for one.")
+        return graph_filter
+
+    @property
+    def engine(self) -> Engine:
+        """What the method built."""
+        return self._fitted.engine
+
+    @cached_property
+    def lister(self) -> Lister:
+        """Its lists, scores and explanations for histories of item indices, which is what the adapters need."""
+        return Lister(self.engine, self._machine)
+
+    @cached_property
+    def single(self) -> Single:
+        """One list at a time, also without pandas: `model.single.for_history(["mug"], n=5).records()`."""
+        return Single(self.recommend_batches, self._history_batches, self.similar_batches)
 
     @property
     def machine(self) -> Machine:
@@ -126,7 +144,7 @@ class Model:
     @property
     def rank(self) -> int:
         """The number of eigenvectors in the filter. It is below `eta` where the graph has fewer to give."""
-        return self._facts.rank
+        return int(self.engine.facts()["rank"])
 
     def recommend(
         self,
@@ -136,6 +154,7 @@ class Model:
         allow: ItemList = None,
         deny: ItemList = None,
         exclude_seen: bool = True,
+        horizon: Horizon | None = None,
         progress: bool | None = None,
     ) -> pd.DataFrame:
         """Return each user's best items.
@@ -146,11 +165,13 @@ class Model:
             Left out, every user. An unknown user gets the most popular items.
         n : int, default 10
             A list is this long unless fewer items are eligible.
-        allow, deny : item ids, or a mapping from user id to item ids, optional
-            Applied before the best n are taken. Unknown items are ignored, and a mapping puts no restriction
-            on a user whom it leaves out.
+        allow, deny : item ids, or each user's own as a mapping, a Series of lists or a frame, optional
+            Applied before the best n are taken. Users who have no list of their own are not restricted. Unknown
+            ids are ignored, with an `UnmatchedIdsWarning` if that leaves none.
         exclude_seen : bool, default True
             False lets a user's own items come back, for repeat purchases.
+        horizon : "period" or "next", optional
+            Whether the list is for the coming weeks or for the very next item. A graph filter has one list for both.
         progress : bool, optional
             Whether to show a bar. Left out, it shows on a terminal.
 
@@ -161,11 +182,8 @@ class Model:
             earlier item id. `source` is "popular", and the score 0, for a row filled in because the filter
             reached too few items; otherwise it is "filter".
         """
-        request: Any = {"n": n, "allow": allow, "deny": deny, "exclude_seen": exclude_seen}
-        ids = None if users is None else as_sequence("users", users)
-        if ids is not None and len(ids) == 1 and not (isinstance(allow, Mapping) or isinstance(deny, Mapping)):
-            return self.single.for_user(ids[0], **request).frame()
-        frame = to_frame(self.recommend_batches(ids, progress=progress, **request))
+        request: Any = {"n": n, "allow": allow, "deny": deny, "exclude_seen": exclude_seen, "horizon": horizon}
+        frame = _frame(self.recommend_batches(users, progress=progress, **request))
         if not self.events.users.is_text and frame["user_id"].dtype != np.int64:
             # A stranger's id was text, which made the whole Arrow column text. A frame can hold both kinds.
             indices = self.events.users.indices(frame["user_id"])
@@ -180,6 +198,7 @@ class Model:
         allow: ItemList = None,
         deny: ItemList = None,
         exclude_seen: bool = True,
+        horizon: Horizon | None = None,
         progress: bool | None = None,
         events: Events | None = None,
     ) -> Iterator[pa.Table]:
@@ -187,13 +206,12 @@ class Model:
 
         Given `events`, the users and their histories are those, and not the model's. Unknown items are ignored.
         """
-        subjects, histories = Subjects.of(self.events.users if events is None else events.users, users), self._histories
-        if events is not None:
-            histories = Histories(events.over(self.items), self.filter.weighting)
-        restrictions = Restrictions(self.items, subjects, allow, deny)
-        batches = self._batches(histories.take, subjects.indices, restrictions, n, exclude_seen, False, progress)
-        ids = labels(subjects)
-        return (self._results.of_lists(ranked, ("user_id", ids[run]), sources=True) for run, ranked in batches)
+        log = self.events if events is None else events
+        subjects, asked = Subjects.of(log.users, users), question(exclude_seen, horizon)
+        histories = log.histories if events is None else log.over(self.items, self._fitted.kinds).histories
+        batches = self._ranked(self.lister.best, histories.take, subjects, asked, n, allow, deny, progress)
+        ids = subjects.labels()
+        return (self._results.of_lists(ranked, {"user_id": ids[run]}, sources=True) for run, ranked in batches)
 
     def recommend_for(
         self,
@@ -203,12 +221,14 @@ class Model:
         allow: Ids | None = None,
         deny: Ids | None = None,
         exclude_seen: bool = True,
+        horizon: Horizon | None = None,
     ) -> pd.DataFrame:
         """Return the best items for one history, as `recommend` does but without the `user_id` column.
 
-        `items` are ids, each of which counts once, or a mapping from id to weight. Unknown ones are ignored.
+        `items` are ids, oldest first, or a mapping from id to weight. Unknown ones are ignored. The horizon is "next"
+        unless another is given.
         """
-        return self.single.for_history(items, n=n, allow=allow, deny=deny, exclude_seen=exclude_seen).frame()
+        return _frame(self._history_batches(items, n, allow, deny, exclude_seen, horizon))
 
     def similar_items(
         self,
@@ -225,10 +245,7 @@ class Model:
         item that the filter does not reach. An unknown target raises `UnknownIdError`. A model that follows trends
         answers from a filter without them.
         """
-        ids = None if items is None else as_sequence("items", items)
-        if ids is not None and len(ids) == 1 and not (isinstance(allow, Mapping) or isinstance(deny, Mapping)):
-            return self.single.similar(ids[0], n=n, allow=allow, deny=deny).frame()
-        return to_frame(self.similar_batches(ids, n=n, allow=allow, deny=deny, progress=progress))
+        return _frame(self.similar_batches(items, n=n, allow=allow, deny=deny, progress=progress))
 
     def similar_batches(
         self,
@@ -240,51 +257,44 @@ class Model:
         progress: bool | None = None,
     ) -> Iterator[pa.Table]:
         """Yield the rows of `similar_items` as Arrow tables of about a million rows."""
-        vocabulary = self.items
-        indices = np.arange(len(vocabulary)) if items is None else known_indices(vocabulary, "item", items)
-        restrictions = Restrictions(vocabulary, Subjects(vocabulary, indices, {}), allow, deny)
-        batches = self._batches(SparseRows.one_each, indices, restrictions, n, True, True, progress)
-        ids = vocabulary.take(indices)
-        return (self._results.of_lists(ranked, ("target_item_id", ids[run]), sources=False) for run, ranked in batches)
+        indices = np.arange(len(self.items)) if items is None else known_indices(self.items, "item", items)
+        targets, ids = Subjects(self.items, indices, {}), self.items.take(indices)
+        batches = self._ranked(self.lister.similar, History.one_each, targets, Question(), n, allow, deny, progress)
+        return (self._results.of_lists(ranked, {"target_item_id": ids[run]}, sources=False) for run, ranked in batches)
 
-    def explain(self, user: Id, item: Id) -> pd.DataFrame:
+    def explain(self, user: Id, item: Id, *, horizon: Horizon | None = None) -> pd.DataFrame:
         """Return what each item in a user's history adds to an item's score, largest first.
 
-        The columns are `item_id` and `contribution`. The filter is linear, so they add up to the served score.
+        The columns are `item_id` and `contribution`. They add up to the served score.
         A model with a trending term also has the column `source`: "history", or "trending" for the one row, under
         the item's own id, that everyone gets. An unknown user or item raises `UnknownIdError`.
         """
-        return self._explain(self._histories.take(known_indices(self.events.users, "user", [user])), item)
+        return self._explain(self._histories_of([user]), item, horizon)
 
-    def explain_for(self, items: Ids | Mapping[Any, float], item: Id) -> pd.DataFrame:
+    def explain_for(
+        self, items: Ids | Mapping[Any, float], item: Id, *, horizon: Horizon | None = None
+    ) -> pd.DataFrame:
         """Explain an item's score for one history, which is given as to `recommend_for`."""
-        return self._explain(self._histories.fresh(history(self.items, items)), item)
+        return self._explain(history(self.items, items), item, horizon or "next")
 
-    def _explain(self, seen: SparseRows, item: Id) -> pd.DataFrame:
-        target = SparseRows.one_each(known_indices(self.items, "item", [item]))
-        graph_filter = self._fitted.filter
-        if not graph_filter.weighting.personalised:
-            seen = SparseRows.empty(1)
-        items = seen.columns
-        columns: dict[str, NDArray[Any]] = {"contribution": self._ranker.contributions(seen, target.columns[0])}
-        if graph_filter.bias is not None:
-            shared = target.columns[: len(items)]  # An empty history gets the fallback, which has no score.
-            bias = graph_filter.bias[graph_filter.graph.item_slots[shared]].astype(np.float32)
-            sources = np.array(["history", "trending"], object).repeat([len(items), len(shared)])
-            columns = {"contribution": np.append(columns["contribution"], bias), "source": sources}
-            items = np.append(items, shared)
-        order = np.argsort(-columns["contribution"], kind="stable")
-        return self._results.short_frame(items[order], {}, {name: c[order] for name, c in columns.items()})
-
-    def score(self, users: Ids) -> Floats:
-        """Return the filter's scores as a float32 array of users x `item_ids`, the users' own items included.
+    def score(self, users: Ids, *, horizon: Horizon | None = None) -> Floats:
+        """Return the scores as a float32 array of users x `item_ids`, the users' own items included.
 
         An unknown user raises `UnknownIdError`.
         """
-        histories = self._histories.take(known_indices(self.events.users, "user", users))
-        job = f"Scoring every item for {histories.n_rows:,} users"
-        require_memory(4 * histories.n_rows * len(self.items), job, "Ask for fewer at a time, or use `recommend`.")
-        return self._ranker.scores(histories, personal_only=False)
+        histories, asked, every_item = self._histories_of(users), question(False, horizon), self.lister.every_item
+        n_users, n_items = histories.n_users, len(every_item)
+        job = f"Scoring every item for {n_users:,} users"
+        require_memory(4 * n_users * n_items, job, "Ask for fewer at a time, or use `recommend`.")
+        scores, size = (
+            np.empty((n_users, n_items), np.float32),
+            max(_SCORES_PER_BATCH // n_items, _FEWEST_LISTS_PER_BATCH),
+        )
+        for first in range(0, n_users, size):
+            some = histories.part(run := slice(first, first + size))
+            items = SparseRows.of(np.arange(some.n_users + 1) * n_items, np.tile(every_item, some.n_users))
+            scores[run] = self.lister.scores(some, asked, items).reshape(-1, n_items)
+        return scores
 
     def update(
         self, source: Source, *, catalogue: Any = None, progress: bool | None = None, **options: Unpack[ReadOptions]
@@ -296,14 +306,30 @@ class Model:
         """
         reporter, old = Reporter(progress), self._fitted
         titles = old.catalogue if catalogue is None else read_catalogue(catalogue)
+        check_orientation(self.events, source)
         try:
             newer = read_reported(partial(read_events_like, self.events, source), options, self._machine, reporter)
         except EmptySourceError as emptiness:
             reporter.remark(f"{emptiness} The model stays as it is.")
             return Model(replace(old, catalogue=titles), self._machine)
-        return Model(
-            old.refitted(merged_reported(old.events, newer, reporter), titles, self._machine, reporter), self._machine
-        )
+        merged = merged_reported(self.events, newer, reporter)
+        new_indices = merged.items.indices_of(self.items)
+        return Model(old.updated(merged, titles, new_indices, self._machine, reporter), self._machine)
+
+    def forget(self, users: Ids = (), items: Ids = (), *, progress: bool | None = None) -> Model:
+        """Return the model as if these users and items had never been in its log or its catalogue.
+
+        It is fitted again with the same settings, and no trace of their ids stays in its file.
+        """
+        reporter, titles = Reporter(progress), self.catalogue
+        users, items = as_sequence("users", users), as_sequence("items", items)
+        if titles is not None:
+            kept = np.setdiff1d(np.arange(len(titles)), titles.items.indices(items))
+            titles = Catalogue(Vocabulary(titles.items.take(kept)), titles.titles.take(kept)) if len(kept) else None
+        events = without_reported(self.events, users, items, reporter)
+        if events.users == self.events.users and events.items == self.items:
+            return Model(replace(self._fitted, catalogue=titles), self._machine)
+        return Model(self._fitted.updated(events, titles, None, self._machine, reporter), self._machine)
 
     def compile(self, neighbours: int | None = None, *, progress: bool | None = None) -> Model:
         """Return the same model backed by an item table, whose cost for a list does not grow with the log.
@@ -328,99 +354,93 @@ class Model:
 
     def info(self) -> dict[str, Any]:
         """Describe the model, in types that JSON holds."""
-        fitted, events, facts = self._fitted, self._fitted.events, self._facts
+        fitted = self._fitted
         return {
             "method": fitted.method.name,
             "settings": asdict(fitted.method),
             "tolerance": fitted.tolerance,
-            "rank": self.rank,
-            "hops": facts.hops,
-            "form": "graph" if fitted.table is None else "table",
-            **({} if fitted.table is None else fitted.table.facts(has_graph=self.has_histories)),
+            **self.engine.facts(),
             "histories": self.has_histories,
-            "users": self._n_users,
-            "items": len(events.items),
-            "pairs": events.matrix.nnz or events.report.n_pairs,
-            "components": facts.components,
-            "weighted": facts.weighted,
+            "users": fitted.report.n_users,
+            "items": len(self.items),
+            "pairs": fitted.report.n_pairs,
             "titles": self._results.n_titles,
-            "events": str(events.report),
+            "events": str(fitted.report),
             "validation": self.validation,
             "remarks": list(fitted.remarks),
         }
 
     def ranked_indices(
-        self, user_indices: Longs, n: int, *, exclude_seen: bool, progress: bool | None
+        self, user_indices: Longs, n: int, *, exclude_seen: bool, progress: bool | None, horizon: Horizon | None = None
     ) -> Iterator[tuple[slice, Ranked]]:
         """Yield the lists of `recommend` as positions in `item_ids`, for positions in `user_ids` or -1."""
-        restrictions = Restrictions(self.items, Subjects(self.events.users, user_indices, {}), None, None)
-        return self._batches(self._histories.take, user_indices, restrictions, n, exclude_seen, False, progress)
+        users, asked = Subjects(self.events.users, user_indices, {}), question(exclude_seen, horizon)
+        return self._ranked(self.lister.best, self.events.histories.take, users, asked, n, None, None, progress)
 
-    def _batches(
+    def _history_batches(
         self,
-        histories_of: Callable[[Longs], SparseRows],
-        subjects: Longs,
-        restrictions: Restrictions,
+        items: Ids | Mapping[Any, float],
+        n: int = 10,
+        allow: ItemList = None,
+        deny: ItemList = None,
+        exclude_seen: bool = True,
+        horizon: Horizon | None = None,
+    ) -> Iterator[pa.Table]:
+        fresh, asked = history(self.items, items), question(exclude_seen, horizon or "next")
+        batches = self._ranked(self.lister.best, lambda _: fresh, None, asked, n, allow, deny, False)
+        return (self._results.of_lists(ranked, {}, sources=True) for _, ranked in batches)
+
+    def _ranked(
+        self,
+        rank: Callable[[History, Question, Eligibility, int, Advance], Ranked],
+        histories_of: Callable[[Longs], History],
+        subjects: Subjects | None,
+        asked: Question,
         n: int,
-        exclude_seen: bool,
-        personal_only: bool,
+        allow: ItemList,
+        deny: ItemList,
         progress: bool | None,
     ) -> Iterator[tuple[slice, Ranked]]:
+        """Check a request at once, and rank it as its batches are asked for. With no `subjects`, it is of one list."""
         n = min(whole_number("n", n, 1), len(self.items))
         size = max(_ROWS_PER_BATCH // max(n, 16), _FEWEST_LISTS_PER_BATCH)
-        reporter = Reporter(progress if len(subjects) >= _LISTS_WORTH_A_BAR else False)
-        ranker = self._similarity_ranker if personal_only else self._ranker
-        rank = partial(ranker.rank, exclude_seen=exclude_seen, personal_only=personal_only)
+        indices = np.zeros(1, np.int64) if subjects is None else subjects.indices
+        restrictions = Restrictions(self.items, self.catalogue, self.lister.every_item, subjects, allow, deny)
+        reporter = Reporter(progress if len(indices) >= _LISTS_WORTH_A_BAR else False)
 
         def batches() -> Iterator[tuple[slice, Ranked]]:
-            with reporter.stage("Ranking", len(subjects)) as advance:
-                for first in range(0, max(len(subjects), 1), size):
+            with reporter.stage("Ranking", len(indices)) as advance:
+                for first in range(0, max(len(indices), 1), size):
                     run = slice(first, first + size)
-                    request = histories_of(subjects[run]), restrictions.eligibility(run), n
-                    yield run, rank(*request, advance=advance)
+                    yield run, rank(histories_of(indices[run]), asked, restrictions.eligibility(run), n, advance)
 
         return batches()
 
-    @cached_property
-    def single(self) -> Single:
-        """One list at a time, also without pandas: `model.single.for_history(["mug"], n=5).records()`."""
-        return Single(self._fitted.events, self._histories, self._ranker, self._similarity_ranker, self._results)
+    def _histories_of(self, users: Ids) -> History:
+        return self.events.histories.take(known_indices(self.events.users, "user", users))
 
-    @cached_property
-    def _histories(self) -> Histories:
-        return Histories(self._fitted.events, self._fitted.filter.weighting)
-
-    @cached_property
-    def _ranker(self) -> Ranker:
-        return Ranker(self._fitted.filter, self._machine, self._fitted.table)
-
-    @cached_property
-    def _similarity_ranker(self) -> Ranker:
-        if not self.method.follows_trends:
-            return self._ranker
-        graph_filter = self.filter if self._fitted.detached else timeless_filter(self.filter.graph)
-        return Ranker(graph_filter, self._machine, self._fitted.similar)
-
-    @cached_property
-    def _facts(self) -> GraphFacts:
-        return self._fitted.detached or GraphFacts.of(self.filter)
-
-    @property
-    def _n_users(self) -> int:
-        return len(self._fitted.events.users) or self._fitted.events.report.n_users
+    def _explain(self, seen: History, item: Id, horizon: Horizon | None) -> pd.DataFrame:
+        target = known_indices(self.items, "item", [item]).item()
+        return _frame([self._results.of_explanation(self.lister.explain(seen, question(True, horizon), target))])
 
     @cached_property
     def _results(self) -> Results:
         return Results(self.items, self._fitted.catalogue)
 
 
-def load(path: Place, *, device: str = "cpu", threads: int | None = None) -> Model:
-    """Open a model file. It is checked and memory-mapped, and nothing in it is run. `threads` is as for `fit`.
+def _frame(batches: Iterable[pa.Table]) -> pd.DataFrame:
+    first, *others = batches
+    return Result(pa.concat_tables([first, *others]) if others else first).frame()
 
-    `path` may also be a file that is open for reading bytes.
+
+def load(path: Place, *, device: str = "cpu", threads: int | None = None, mapped: bool = False) -> Model:
+    """Open a model file. It is checked and read into memory, and nothing in it is run. `threads` is as for `fit`.
+
+    `path` may also be a file that is open for reading bytes. With `mapped`, processes that load one file share its
+    pages, and nothing may write to that file while they run.
     """
     machine = Machine.choose(device, threads)
-    return Model(storage.load(path), machine)
+    return Model(storage.load(path, mapped=mapped), machine)
 
 
 def _unpickled(file: bytes, device: str, threads: int) -> Model:

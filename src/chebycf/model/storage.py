@@ -1,6 +1,6 @@
 """A fitted model as the arrays and the manifest of its file."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,17 @@ from chebycf.checks import number, whole_number
 from chebycf.data.arrays import nest_arrays, nested_arrays
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
+from chebycf.data.ids import Vocabulary
+from chebycf.data.pairs import Pairs
 from chebycf.methods.registry import method_named
 from chebycf.model import container
-from chebycf.model.detached import GraphFacts
-from chebycf.model.filter_arrays import checked, filter_from_arrays, filter_to_arrays
 from chebycf.model.fitted import Fitted
-from chebycf.model.table_arrays import table_from_arrays, table_to_arrays
-from chebycf.spectral.table import ItemTable
 
 
 def save(fitted: Fitted, path: container.Place) -> None:
-    filter_entries, arrays = filter_to_arrays(fitted.filter)
-    arrays |= nest_arrays("events", fitted.events.to_arrays())
+    entries, arrays = fitted.engine.stored()
+    events = fitted.events or _without_users(fitted)
+    arrays |= nest_arrays("events", events.to_arrays())
     if fitted.catalogue is not None:
         arrays |= nest_arrays("catalogue", fitted.catalogue.to_arrays())
     manifest = {
@@ -29,43 +28,44 @@ def save(fitted: Fitted, path: container.Place) -> None:
         "method": fitted.method.name,
         "settings": asdict(fitted.method),
         "tolerance": fitted.tolerance,
+        "seed": fitted.seed,
         "remarks": fitted.remarks,
         "validation": fitted.validation,
-        "events": fitted.events.metadata(),
-        "table": _add_table("table", fitted.table, arrays),
-        "similar": _add_table("similar", fitted.similar, arrays),
+        "events": events.metadata(),
     }
-    if (detached := fitted.detached) is not None:
-        facts = dict(vars(detached))
-        arrays["item_counts"] = facts.pop("item_counts")
-        manifest["detached"] = facts
-    container.write(path, manifest | filter_entries, arrays)
+    container.write(path, entries | manifest, arrays)
 
 
-def load(path: container.Place) -> Fitted:
-    manifest, arrays = container.read(path)
+def load(path: container.Place, *, mapped: bool) -> Fitted:
+    manifest, arrays = container.read(path, mapped=mapped)
     try:
         events = Events.from_arrays(nested_arrays("events", arrays), manifest["events"])
-        titles = nested_arrays("catalogue", arrays)
-        n_items = len(events.items)
-        if ("detached" in manifest) == bool(len(events.users)):
-            raise ValueError("its users do not match its kind")
+        titles, method = nested_arrays("catalogue", arrays), method_named(manifest["method"], manifest["settings"])
         return Fitted(
-            events=events,
+            items=events.items,
+            rules=events.rules,
+            report=events.report,
+            kinds=events.kinds,
+            events=events if len(events.users) else None,
             catalogue=Catalogue.from_arrays(titles) if titles else None,
-            method=method_named(manifest["method"], manifest["settings"]),
+            method=method,
             tolerance=number("its tolerance", manifest["tolerance"], 0, 1),
-            filter=filter_from_arrays(manifest, arrays, len(events.users), n_items),
+            seed=whole_number("its seed", manifest.get("seed", 0), 0),
+            engine=method.restore(manifest, arrays, len(events.users), len(events.items)),
             remarks=tuple(map(str, manifest["remarks"])),
             validation=None if manifest["validation"] is None else _evidence(manifest["validation"]),
-            table=_table("table", manifest, arrays, n_items),
-            similar=_table("similar", manifest, arrays, n_items) if "similar" in manifest else None,
-            detached=_detached(manifest, arrays, n_items) if "detached" in manifest else None,
         )
     except KeyError as error:
         raise container.damaged(path, f"it lacks {error}") from error
     except (ValueError, TypeError, AttributeError, OverflowError) as error:
         raise container.damaged(path, str(error).rstrip(".")) from error
+
+
+def _without_users(fitted: Fitted) -> Events:
+    """Return what the file holds of a log whose events were not kept."""
+    nobody = np.empty(0, np.int32)
+    events = Events.from_pairs(Vocabulary(nobody), fitted.items, Pairs(nobody, nobody), fitted.report, fitted.rules)
+    return replace(events, report=fitted.report, kinds=fitted.kinds)
 
 
 def _evidence(entry: dict[str, Any]) -> dict[str, Any]:
@@ -80,22 +80,3 @@ def _evidence(entry: dict[str, Any]) -> dict[str, Any]:
         "users": whole_number("its users", entry["users"], 0),
         "scores": scores,
     }
-
-
-def _add_table(name: str, table: ItemTable | None, arrays: dict[str, Any]) -> dict[str, Any] | None:
-    """Put a table's rows among the arrays, and return its entry of the manifest."""
-    if table is None:
-        return None
-    entry, rows = table_to_arrays(table)
-    arrays |= nest_arrays(name, rows)
-    return entry
-
-
-def _table(name: str, manifest: dict[str, Any], arrays: container.Arrays, n_items: int) -> ItemTable | None:
-    return None if manifest[name] is None else table_from_arrays(manifest[name], nested_arrays(name, arrays), n_items)
-
-
-def _detached(manifest: dict[str, Any], arrays: container.Arrays, n_items: int) -> GraphFacts:
-    entry, counts = manifest["detached"], checked(arrays, "item_counts", np.int64, n_items)
-    rank, hops, components = (whole_number(f"its {name}", entry[name], 0) for name in ("rank", "hops", "components"))
-    return GraphFacts(rank, hops, components, bool(entry["weighted"]), counts)

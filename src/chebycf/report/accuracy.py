@@ -17,9 +17,9 @@ from chebycf.methods.base import Method
 from chebycf.methods.learned import TREND_HALF_LIVES
 from chebycf.methods.popular import Popular, Trending
 from chebycf.methods.timeline import clock_of
+from chebycf.model.fit import fit
 from chebycf.model.model import Model
 from chebycf.report.trials import Estimate, ndcg_of, validation_plan
-from chebycf.tuning.fit import fit
 from chebycf.tuning.holdout import Holdout
 
 MODEL, HELD_OUT = "this model", "held-out events"

@@ -16,9 +16,9 @@ from chebycf.model.model import Model
 from chebycf.spectral.chebyshev import in_eigenvalues
 from chebycf.spectral.density import Density
 from chebycf.spectral.filter import Branch
+from chebycf.spectral.form import PreparedBranch
 from chebycf.spectral.gram import Gram, Side
 from chebycf.spectral.graph import Graph
-from chebycf.spectral.scorer import PreparedBranch
 
 _BINS = 50
 _POINTS = 400

@@ -9,12 +9,12 @@ from chebycf.data.events import Events
 from chebycf.kernels.arrays import Doubles
 from chebycf.methods.base import Method
 from chebycf.methods.timeline import clock_of
-from chebycf.model.fitted import DEFAULT_TOLERANCE
 from chebycf.model.model import Model
-from chebycf.tuning.bench import Bench
+from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 from chebycf.tuning.grid import METRICS
-from chebycf.tuning.holdout import Plan, plan_for
+from chebycf.tuning.holdout import HoldoutPlan, plan_for
 from chebycf.tuning.sweep import sweep
+from chebycf.tuning.validator import Validator
 
 ERRORS_PER_INTERVAL = 1.96
 
@@ -31,16 +31,16 @@ class Estimate(NamedTuple):
         return cls(float(values.mean()), float(ERRORS_PER_INTERVAL * spread / np.sqrt(len(values))))
 
 
-def validation_plan(events: Events, most_users: int) -> Plan:
+def validation_plan(events: Events, most_users: int) -> HoldoutPlan:
     """Hold events out as `fit` does. A half-life needs times that differ, which a tiny log may be left without."""
     plan, timed = plan_for(events, most_users, seed=0), clock_of(events.first_times) is not None
     usable = [part for part in plan.holdouts if len(part.users) and (not timed or clock_of(part.train.first_times))]
     return plan._replace(holdouts=usable)
 
 
-def ndcg_of(model: Model, plan: Plan, methods: Sequence[Method], n: int) -> dict[Method, Estimate]:
+def ndcg_of(model: Model, plan: HoldoutPlan, methods: Sequence[Method], n: int) -> dict[Method, Estimate]:
     with model.machine.backend() as backend:
-        benches = [Bench(holdout, DEFAULT_TOLERANCE, model.machine, backend) for holdout in plan.holdouts]
-        totals = sweep(benches, methods, n, lambda users: None)
+        validators = [Validator(holdout, DEFAULT_TOLERANCE, model.machine, backend) for holdout in plan.holdouts]
+        totals = sweep(validators, methods, n, lambda users: None)
     means, errors = (figures[:, METRICS.index("ndcg")] for figures in (totals.means(), totals.standard_errors()))
     return dict(zip(methods, map(Estimate, means, ERRORS_PER_INTERVAL * errors, strict=False), strict=True))

@@ -12,17 +12,17 @@ from chebycf.methods.base import Method
 from chebycf.methods.chebycf import ChebyCF
 from chebycf.methods.extended import ExtendedChebyCF
 from chebycf.methods.registry import PRESETS, PUBLISHED_PRESETS, method_named
-from chebycf.model.fitted import DEFAULT_TOLERANCE
+from chebycf.model.fit import fit
 from chebycf.model.machine import Machine
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
 from chebycf.reproduce.datasets import Dataset
 from chebycf.reproduce.store import Store
+from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 from chebycf.tuning import grid
-from chebycf.tuning.bench import Bench
-from chebycf.tuning.fit import fit
 from chebycf.tuning.holdout import Holdout
 from chebycf.tuning.tune import tune
+from chebycf.tuning.validator import Validator
 
 N = 20
 PUBLISHED = "published"
@@ -92,9 +92,9 @@ class Laboratory:
         def measure() -> list[dict[str, float]]:
             trials, (users, truth, _) = grid.Grid(ExtendedChebyCF(), axes), self.data.truth
             with self.machine.backend() as backend:
-                bench = Bench(Holdout(self.data.train, users, truth), DEFAULT_TOLERANCE, self.machine, backend)
-                bench.find_spectrum(max(trials.etas, default=0), large_components_only=False)
-                means = trials.measure([bench], N, _POOL, lambda users: None).means()
+                validator = Validator(Holdout(self.data.train, users, truth), DEFAULT_TOLERANCE, self.machine, backend)
+                validator.find_spectrum(max(trials.etas, default=0), large_components_only=False)
+                means = trials.measure([validator], N, _POOL, lambda users: None).means()
             names = [*axes, *(f"{metric}@{N}" for metric in grid.METRICS)]
             rows = ([*(getattr(trials[trial], name) for name in axes), *row] for trial, row in enumerate(means))
             return [dict(zip(names, row, strict=True)) for row in rows]

@@ -21,11 +21,14 @@ class Question(NamedTuple):
 
 
 class Explanation(NamedTuple):
-    """Parts that add up to one score. A part's source is "history", or else a cause under the scored item's index."""
+    """Parts that add up to one score. A part's source is "history", or else a cause under the scored item's index.
+
+    `sources` is None for a scorer that has no other cause than the history.
+    """
 
     items: Indices
     contributions: Floats
-    sources: NDArray[np.object_]
+    sources: NDArray[np.object_] | None
 
 
 class Scorer(Protocol):

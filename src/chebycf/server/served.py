@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import chebycf
 from chebycf.server.search import ItemSearch
-from chebycf.spectral.table import WIDE_DEPTH
+from chebycf.tables.table import WIDE_DEPTH
 
 Rows = list[dict[str, Any]]
 
@@ -32,7 +32,7 @@ class Served:
 
     def __init__(self, path: Path, *, device: str, threads: int) -> None:
         self.modified = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        self.model = chebycf.load(path, device=device, threads=threads)
+        self.model = chebycf.load(path, device=device, threads=threads, mapped=True)
         self.single = self.model.single
         self._warm_up()
         depth = self.model.info().get("depth", _MOST_QUICK_IDS)

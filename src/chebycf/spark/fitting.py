@@ -17,7 +17,10 @@ from chebycf.kernels.arrays import ItemRows
 from chebycf.kernels.backend import Backend
 from chebycf.kernels.memory import require_memory
 from chebycf.methods.base import Method
-from chebycf.model.fitted import DEFAULT_TOLERANCE, Fitted, check_catalogue
+from chebycf.methods.filter_engine import FilterEngine
+from chebycf.methods.filters import FilterMethod
+from chebycf.model.fit import check_method
+from chebycf.model.fitted import Fitted, check_catalogue
 from chebycf.model.machine import Machine
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
@@ -27,9 +30,9 @@ from chebycf.spark.jobs import Holdings, context_of, warming
 from chebycf.spark.reading import Reading, read_shards
 from chebycf.spark.sharded import ShardedLog
 from chebycf.spark.tables import Draft, table_of
-from chebycf.spectral.compiler import is_whole
-from chebycf.spectral.table import LEAST_WIDE
-from chebycf.tuning.fit import check_method
+from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
+from chebycf.tables.table import LEAST_WIDE
+from chebycf.tables.tabulator import is_whole
 
 RoomCheck = Callable[[str, int], None]
 
@@ -77,7 +80,7 @@ def fit(
     """
     context = context_of(frame)
     check_method(method, options)
-    if method is not None and method.needs_users:
+    if method is not None and (not isinstance(method, FilterMethod) or method.needs_users):
         raise SettingError(
             f"{type(method).__name__} with these settings needs every user's edges in one place, which a model from "
             "Spark never has. Fit it with chebycf.fit, or choose another method."
@@ -105,13 +108,13 @@ def fit(
         else:
             in_parts = reading.for_parts(rows)
             sharded = ShardedLog.of(read_shards(rows, in_parts, count), holdings, reporter)
-            reading.check_times(sharded.events.report)
+            reading.check_times(sharded.contents.report)
             if method is None:
                 sample = read_shards(_some_users(rows, gathered_rows / n_rows, seed), in_parts, 1)
                 method, evidence = choose_gathered(sample, tolerance, seed, reporter)
             draft = sharded.draft(method, tolerance, backend, reporter)
         fitted = _with_tables(draft, neighbours, backend, reporter)
-    check_catalogue(catalogue, fitted.events.items, reporter)
+    check_catalogue(catalogue, fitted.items, reporter)
     return Model(replace(fitted, catalogue=catalogue, validation=evidence), machine)
 
 
@@ -148,7 +151,9 @@ def _some_users(rows: DataFrame, share: float, seed: int) -> DataFrame:
 
 def _with_tables(draft: Draft, neighbours: int | None, backend: Backend, reporter: Reporter) -> Fitted:
     fitted, plans = draft
-    table = table_of(plans[0], fitted.filter, neighbours, backend, reporter) if plans else None
-    unbiased = replace(fitted.filter, bias=None)
+    engine = fitted.engine
+    assert isinstance(engine, FilterEngine)
+    table = table_of(plans[0], engine.filter, neighbours, backend, reporter) if plans else None
+    unbiased = replace(engine.filter, bias=None)
     similar = table_of(plans[1], unbiased, LEAST_WIDE, backend, Reporter(False)) if plans[1:] else None
-    return replace(fitted, table=table, similar=similar)
+    return replace(fitted, engine=replace(engine, table=table, similar=similar))

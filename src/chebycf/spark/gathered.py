@@ -3,6 +3,7 @@
 One executor builds the filter as one machine would. Every executor then takes a copy and works out some of the rows.
 """
 
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,7 +13,10 @@ from pyspark import RDD
 
 from chebycf.data.events import Events
 from chebycf.kernels.arrays import Indices, ItemRows
-from chebycf.methods.base import Method
+from chebycf.methods.base import Training
+from chebycf.methods.filter_engine import FilterEngine
+from chebycf.methods.filters import FilterMethod, sampled_signals
+from chebycf.methods.registry import untuned_method
 from chebycf.methods.similarity import single_items, timeless_filter
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import doubtful_ids, remark_on_reading
@@ -21,12 +25,13 @@ from chebycf.progress import Advance, Reporter, no_progress
 from chebycf.spark.jobs import Holdings, executor_cores, task_machine
 from chebycf.spark.tables import Draft, Plan, filled, task_count
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.rows import room_for, tabulate
-from chebycf.spectral.scorer import GraphScorer
-from chebycf.spectral.tabulator import RowSource, Sample
-from chebycf.tuning.fit import choose_reported
+from chebycf.spectral.form import GraphForm
+from chebycf.spectral.graph import Graph
+from chebycf.tables.rows import room_for, tabulate
+from chebycf.tables.tabulator import RowSource, Sample
+from chebycf.tuning.choice import choose_reported
 
-Choice = tuple[Method | None, dict[str, Any] | None]
+Choice = tuple[FilterMethod | None, dict[str, Any] | None]
 
 
 class _Built(NamedTuple):
@@ -49,7 +54,7 @@ def choose_gathered(log: RDD[Events], tolerance: float, seed: int, reporter: Rep
 
 
 def draft_gathered(
-    log: RDD[Events], method: Method | None, tolerance: float, holdings: Holdings, reporter: Reporter
+    log: RDD[Events], method: FilterMethod | None, tolerance: float, holdings: Holdings, reporter: Reporter
 ) -> Draft:
     """Build the filter from a log of one partition."""
     built = holdings.kept(log.map(partial(_build, method, tolerance, executor_cores(log.context))))
@@ -66,16 +71,20 @@ def _choose(tolerance: float, seed: int, cores: int, events: Events) -> tuple[Ch
     return choose_reported(events, tolerance, seed, Machine.choose("cpu", cores), reporter), reporter.remarks
 
 
-def _build(method: Method | None, tolerance: float, cores: int, events: Events) -> _Built:
+def _build(method: FilterMethod | None, tolerance: float, cores: int, events: Events) -> _Built:
     machine, reporter, n_items = Machine.choose("cpu", cores), Reporter(False), len(events.items)
     remark_on_reading(events.required().report, doubtful_ids(events), reporter)
-    fitted = Fitted.build(events, None, method, tolerance, machine, reporter, table=False)
-    wanted = [(fitted.filter, fitted.sampled_histories())] if fitted.filter.branches else []
-    if fitted.method.follows_trends:
-        wanted.append((timeless_filter(fitted.filter.graph), single_items(n_items)))
+    method = method or untuned_method(Graph.from_matrix(events.matrix), reporter)
     with machine.backend() as backend:
-        samples = [Sample.scored(backend, GraphScorer(own), histories, n_items) for own, histories in wanted]
-    return _Built([own for own, _ in wanted], fitted.detach(), samples, reporter.remarks)
+        fitted = Fitted.of(method, Training(events, None, tolerance, 0, False, backend, reporter))
+        engine = fitted.engine
+        assert isinstance(engine, FilterEngine)
+        wanted = [(engine.filter, sampled_signals(engine.filter, events))] if engine.filter.branches else []
+        if method.follows_trends:
+            wanted.append((timeless_filter(engine.filter.graph), single_items(n_items)))
+        samples = [Sample.scored(backend, GraphForm(own), histories, n_items) for own, histories in wanted]
+    detached = replace(fitted, events=None, engine=engine.detach())
+    return _Built([own for own, _ in wanted], detached, samples, reporter.remarks)
 
 
 def _source(built: RDD[_Built], number: int) -> RowSource:
@@ -93,4 +102,4 @@ def _tabulate(number: int, width: int, task: tuple[_Built, tuple[Indices, Indice
     graph_filter = built.filters[number]
     with task_machine().backend() as backend:
         room = room_for(len(slots), width, graph_filter.graph.n_items)
-        return places, tabulate(backend, GraphScorer(graph_filter), slots, room, no_progress)
+        return places, tabulate(backend, GraphForm(graph_filter), slots, room, no_progress)

@@ -23,8 +23,8 @@ from chebycf.spark.shards import Edges, Weights
 from chebycf.spark.tables import filled, task_count
 from chebycf.spectral.filter import Branch
 from chebycf.spectral.graph import Graph
-from chebycf.spectral.rows import ExpandedBranch, Expansion, expand, expanded_scorer, room_for, tabulate
-from chebycf.spectral.tabulator import RowSource, require_room
+from chebycf.tables.rows import ExpandedBranch, Expansion, expand, expanded_form, room_for, tabulate
+from chebycf.tables.tabulator import RowSource, require_room
 
 _BYTES_PER_BLOCK = 128 << 20
 _FEWEST_BLOCKS = 16
@@ -129,7 +129,7 @@ class _BlockBranch(ExpandedBranch):
 def _finished(shared: Broadcast[_Task], cells: Iterable[Any]) -> Iterator[tuple[Indices, ItemRows]]:
     task = shared.value
     n_items, branches = task.frame.n_items, [_BlockBranch(task.frame, own) for own in task.expansions]
-    scorer, hopping = expanded_scorer(task.frame, branches), [own for own in branches if own.has_polynomial]
+    scorer, hopping = expanded_form(task.frame, branches), [own for own in branches if own.has_polynomial]
     with task_machine().backend() as backend:
         buffer = backend.empty(len(hopping), len(task.blocks[0]), n_items)
         for block, own_cells in groupby(cells, attrgetter("block")):

@@ -17,7 +17,8 @@ from chebycf.data.ids import Vocabulary, is_blank, plain_ids
 from chebycf.data.options import ReadOptions
 from chebycf.errors import SettingError
 from chebycf.model.model import Model
-from chebycf.model.requests import Ids, ItemList, as_sequence, item_list, stranger_text
+from chebycf.model.requests import Ids, as_sequence, stranger_text
+from chebycf.model.restrictions import ItemList, plain_list
 from chebycf.spark.failures import plain_errors
 from chebycf.spark.jobs import context_of
 from chebycf.spark.reading import Reading
@@ -63,7 +64,10 @@ def recommend(
     context, n = context_of(frame), whole_number("n", n, 1)
     with plain_errors():
         reading, events = Reading.of(frame, _without_idle_times(model, options), model.rules)
-        sources, lists = {"events": events}, {"allow": _lists("allow", allow), "deny": _lists("deny", deny)}
+        sources, lists = (
+            {"events": events},
+            {"allow": _lists("allow", allow, model), "deny": _lists("deny", deny, model)},
+        )
         sources |= {name: lists.pop(name) for name in list(lists) if isinstance(lists[name], DataFrame)}
         if users is not None:
             sources["users"] = _users(users, events)
@@ -109,20 +113,18 @@ class _Lister:
 
 
 def _without_idle_times(model: Model, options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Times only fade a history, so a model without a half-life need not move them."""
-    return options if model.filter.weighting.half_life else {**options, "times": False}
+    """A model that makes no use of times need not move them."""
+    return options if model.engine.uses_times else {**options, "times": False}
 
 
-def _lists(name: str, lists: Any) -> Any:
+def _lists(name: str, lists: Any, model: Model) -> Any:
     """Return each user's own lists as a frame of `user` and `item`, and any other in plain containers."""
     if isinstance(lists, DataFrame):
         places = list_columns(lists.columns, f"The frame for {name}")
         lists = lists.toDF(*map("c{}".format, range(len(lists.columns))))
         chosen = lists.select(*(lists[place].alias(role) for role, place in places.items()))
         return chosen if "user" in places else read_id_list(chosen.distinct().toArrow())
-    if isinstance(lists, Mapping):
-        return {user: None if ids is None else as_sequence(name, ids) for user, ids in lists.items()}
-    return None if lists is None else item_list(name, lists)
+    return plain_list(name, lists, model.items)
 
 
 def _users(users: Any, events: DataFrame) -> DataFrame:

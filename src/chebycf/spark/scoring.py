@@ -9,14 +9,14 @@ from chebycf.kernels.arrays import BLOCK, Floats, LowRank, Panel, SparseRows, as
 from chebycf.kernels.backend import Backend
 from chebycf.spectral.chebyshev import power_series
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.scorer import GraphScorer
+from chebycf.spectral.form import GraphForm
 
 Finish = Callable[[Backend, slice, Panel, LowRank], None]
 
 _BYTES_PER_JOB = 32 << 20
 
 
-class ShardedScorer(GraphScorer):
+class ShardedForm(GraphForm):
     """A pass over the edges is a job here, so the polynomials take many panels at once. The rest is as ever."""
 
     def __init__(self, graph_filter: Filter) -> None:

@@ -14,25 +14,25 @@ from chebycf.data.options import option
 from chebycf.errors import DataError
 from chebycf.kernels.arrays import Doubles, SparseRows
 from chebycf.kernels.backend import Backend
-from chebycf.methods.base import Fitting, Method
+from chebycf.methods.filter_engine import FilterEngine
+from chebycf.methods.filters import FilterMethod, Fitting
+from chebycf.methods.registry import untuned_method
 from chebycf.methods.similarity import single_items, timeless_filter
 from chebycf.methods.timeline import Clock, PairTimes, Timeline, clock_of
-from chebycf.model.detached import without_users
-from chebycf.model.fitted import Fitted, untuned_method
-from chebycf.model.histories import Histories
+from chebycf.model.fitted import Fitted
 from chebycf.model.intake import remark_on_reading
 from chebycf.progress import Reporter
 from chebycf.spark.gram_rows import gram_source
 from chebycf.spark.graph import ShardedGraph
 from chebycf.spark.jobs import Holdings, combined, total
-from chebycf.spark.scoring import ShardedScorer
+from chebycf.spark.scoring import ShardedForm
 from chebycf.spark.shards import Contents, Survey
 from chebycf.spark.tables import Draft, Plan
-from chebycf.spectral.compiler import gram_is_exact
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.rows import GRAM_WIDTH, with_basis
-from chebycf.spectral.tabulator import Sample
 from chebycf.spectral.weighting import Weighting
+from chebycf.tables.building import gram_is_exact
+from chebycf.tables.rows import GRAM_WIDTH, with_basis
+from chebycf.tables.tabulator import Sample
 
 _GRAM_WIDTHS = GRAM_WIDTH, 4 * GRAM_WIDTH
 _SAMPLED_USERS = 768
@@ -41,10 +41,10 @@ _SAMPLED_TIMES = 1 << 20
 
 @dataclass(frozen=True)
 class ShardedLog:
-    """`events` has the whole log's items and report, and no user. Each of the `shards` has those items too."""
+    """`contents` are the whole log's. Each of the `shards` has all of its items."""
 
     shards: RDD[Events]
-    events: Events
+    contents: Contents
     graph: ShardedGraph
 
     @classmethod
@@ -59,24 +59,32 @@ class ShardedLog:
             shared = holdings.shared(items)
             shards = holdings.kept(parts.map(lambda events: events.over(shared.value)), StorageLevel.DISK_ONLY)
             graph = ShardedGraph.of(shards, combined(shards.mapPartitionsWithIndex(_survey), Survey.joined), holdings)
-        return cls(shards, without_users(items, report, rules), graph)
+        return cls(shards, Contents(items, report, rules, doubtful), graph)
 
-    def draft(self, method: Method | None, tolerance: float, backend: Backend, reporter: Reporter) -> Draft:
+    def draft(self, method: FilterMethod | None, tolerance: float, backend: Backend, reporter: Reporter) -> Draft:
         graph, earlier_remarks, trial_users = self.graph, len(reporter.remarks), {}
 
-        def trial(graph_filter: Filter, count: int) -> tuple[ShardedScorer, SparseRows]:
+        def trial(graph_filter: Filter, count: int) -> tuple[ShardedForm, SparseRows]:
             if count not in trial_users:
                 trial_users[count] = self._histories(Weighting(), count)
-            return ShardedScorer(graph_filter), trial_users[count]
+            return ShardedForm(graph_filter), trial_users[count]
 
         fitting = Fitting(graph, Timeline(graph, self), tolerance, backend, reporter, trial=trial)
-        method = method or untuned_method(fitting)
+        method = method or untuned_method(graph, reporter)
         built = method.build(fitting)
-        fitted = Fitted(self.events, None, method, tolerance, built, tuple(reporter.remarks[earlier_remarks:]))
+        fitted = Fitted(
+            items=self.contents.items,
+            rules=self.contents.rules,
+            report=self.contents.report,
+            method=method,
+            tolerance=tolerance,
+            engine=FilterEngine(built, method.follows_trends).detach(),
+            remarks=tuple(reporter.remarks[earlier_remarks:]),
+        )
 
         def plan(own: Filter, histories: SparseRows) -> Plan:
             with reporter.stage("Ranking a sample of users"):
-                sample = Sample.scored(backend, ShardedScorer(own), histories, graph.n_items)
+                sample = Sample.scored(backend, ShardedForm(own), histories, graph.n_items)
             branches = [with_basis(branch, built.branches) for branch in own.branches]
             widths = [width for width in _GRAM_WIDTHS[1:] if not gram_is_exact(own) and graph.n_items > GRAM_WIDTH]
             sources = [
@@ -87,7 +95,7 @@ class ShardedLog:
         plans = [plan(built, self._histories(built.weighting, _SAMPLED_USERS))] if built.branches else []
         if method.follows_trends:
             plans.append(plan(timeless_filter(graph), single_items(graph.n_items)))
-        return Draft(fitted.detach(), plans)
+        return Draft(fitted, plans)
 
     def clock(self) -> Clock | None:
         stride, times = -(-self.graph.n_edges // _SAMPLED_TIMES), self.shards.map(_known_times)
@@ -105,7 +113,8 @@ class ShardedLog:
     def _histories(self, weighting: Weighting, count: int) -> SparseRows:
         """Return the histories of about so many random users, in slots and without their ids."""
         share = -(-count // self.shards.getNumPartitions())
-        parts = self.shards.map(lambda events: Histories(events, weighting).sample(share).with_values()).collect()
+        weighting = replace(weighting, personalised=True)
+        parts = self.shards.map(lambda events: weighting.apply(events.histories.sample(share)).with_values()).collect()
         lengths, columns, values = map(
             np.concatenate, zip(*((np.diff(own[0]), *own[1:]) for own in parts), strict=True)
         )

@@ -11,9 +11,9 @@ from chebycf.data.ids import Vocabulary
 from chebycf.data.options import Rules
 from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Indices, Longs, SparseRows, as_floats
 from chebycf.model.intake import doubtful_ids
-from chebycf.model.ranking import alike_together
 from chebycf.spark.jobs import task_machine
 from chebycf.spectral.graph import Graph, rank_components, sum_over_users
+from chebycf.spectral.scorer import alike_together
 
 
 class Contents(NamedTuple):

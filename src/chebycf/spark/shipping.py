@@ -28,4 +28,4 @@ def ship(context: SparkContext, model: Model) -> str:
 
 @lru_cache(2)
 def shipped(name: str) -> Model:
-    return load(SparkFiles.get(name), threads=task_machine().threads)
+    return load(SparkFiles.get(name), threads=task_machine().threads, mapped=True)

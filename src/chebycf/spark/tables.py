@@ -10,11 +10,10 @@ from chebycf.kernels.backend import Backend
 from chebycf.model.fitted import Fitted
 from chebycf.progress import Advance, Reporter
 from chebycf.spark.jobs import take_each
-from chebycf.spectral.compiler import is_whole
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.rows import put_rows
-from chebycf.spectral.table import ItemTable
-from chebycf.spectral.tabulator import AGREEMENT, PILOT_WIDTH, RowSource, Sample, Tabulator
+from chebycf.tables.rows import put_rows
+from chebycf.tables.table import ItemTable
+from chebycf.tables.tabulator import AGREEMENT, Route, RowSource, Sample, Tabulator
 
 _BYTES_PER_TASK = 64 << 20
 
@@ -36,22 +35,8 @@ class Draft(NamedTuple):
 
 def table_of(plan: Plan, frame: Filter, neighbours: int | None, backend: Backend, reporter: Reporter) -> ItemTable:
     """Build from the first source that keeps the sample's lists. `frame` is the filter without its graph."""
-    tabulator, n_items = Tabulator(backend, frame, plan.sample, reporter), frame.graph.n_items
-    for prepare in plan.sources:
-        source, is_last = prepare(), prepare is plan.sources[-1]
-        is_exact = is_last and plan.ends_exact
-        if is_whole(neighbours, n_items):
-            table = tabulator.built(source, n_items, neighbours)
-            if is_last or table.agreement >= AGREEMENT:
-                break
-            del table
-        elif neighbours:
-            if is_last or tabulator.needed_width(source, PILOT_WIDTH):
-                return tabulator.built(source, neighbours, neighbours)
-        elif (width := tabulator.needed_width(source, n_items if is_exact else PILOT_WIDTH)) or is_last:
-            width = width or (n_items if is_exact else PILOT_WIDTH)
-            table = tabulator.widened(source, width, prepare if is_exact else None)
-            break
+    routes = [Route(prepare, plan.ends_exact and prepare is plan.sources[-1]) for prepare in plan.sources]
+    table = Tabulator(backend, frame, plan.sample, reporter).table(routes, neighbours)
     if table.agreement < AGREEMENT:
         reporter.remark("The items have too few users for a closer table from shards. shards=1 gives one.")
     return table

@@ -1,173 +1,95 @@
-"""Passing histories through a filter on the graph, a panel at a time."""
+"""A filter as a `Scorer`. Slots go no further up than this."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import Eligibility, Floats, Lists, LowRank, Panel, SparseRows, as_floats
+from chebycf.kernels.arrays import Eligibility, Floats, Lists, SparseRows
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance
-from chebycf.spectral.chebyshev import newton_form
-from chebycf.spectral.filter import Branch, Filter
-from chebycf.spectral.graph import Graph
-from chebycf.spectral.outputs import Factors, Outputs
+from chebycf.scoring.history import History
+from chebycf.scoring.scorer import Explanation, Question
+from chebycf.spectral.filter import Filter
+
+_SCORES_AT_ONCE = 1 << 24
+_FEWEST_LINES_AT_ONCE = 64
+_SOURCES = np.array(["history", "trending"], object)
 
 
-class PreparedBranch:
-    """A branch with its scales folded as the kernels take them.
-
-    Panels are carried multiplied by the item scale. Each hop is then a plain sum over edges and one scale a row,
-    so a binary graph's edges need no values.
-    """
-
-    def __init__(self, graph: Graph, branch: Branch) -> None:
-        self._graph = graph
-        self.has_polynomial = bool(branch.polynomial.coef.any())
-        self._recurrence = newton_form(branch.polynomial)
-        self._user_weights = as_floats(branch.user_weights)
-        self._item_squares = as_floats(branch.item_scale**2)
-        self._entry = as_floats(branch.pre * branch.item_scale)
-        self._exit = as_floats(branch.post / branch.item_scale)
-        self._through = as_floats(branch.pre * branch.post)
-        self._pre, self._post = as_floats(branch.pre), as_floats(branch.post)
-        self._adaptation = branch.adaptation
-        basis, weights = branch.basis, as_floats(branch.weights)
-        input_basis = basis if branch.input_basis is None else branch.input_basis
-        if not (branch.rank or branch.adaptation):
-            basis, weights, input_basis = basis[:0], weights[:0], input_basis[:0]
-        self.factors = Factors(basis, self._post, weights, input_basis, self._pre)
-
-    def polynomial(self, backend: Backend, signals: SparseRows, items: Panel, users: Panel) -> None:
-        """Leave the polynomial's share of the scores in `items`. `users` is scratch."""
-        graph, (gain, first, nodes, coefficients) = self._graph, self._recurrence
-        if len(nodes) == 0:
-            items[:] = 0
-            backend.add_signals(signals, self._through, first, items)
-        for step, (node, coefficient) in enumerate(zip(nodes, coefficients, strict=True)):
-            last = step == len(nodes) - 1
-            if step == 0:
-                # So far the panel is the sparse signal itself, times `first`.
-                backend.hop_from_signals(graph.by_item, signals, self._entry, users, self._user_weights)
-                factor, keep, added = gain * first, 0.0, coefficient - gain * node * first
-            else:
-                backend.hop(graph.by_user, items, users, self._user_weights)
-                factor, keep, added = gain, -gain * node, coefficient
-            finish = self._exit if last else None
-            backend.hop(graph.by_item, users, items, self._item_squares, gain=factor, keep=keep, finish=finish)
-            backend.add_signals(signals, self._through if last else self._entry, added, items)
-
-    def loadings(self, backend: Backend, signals: SparseRows, lanes: int) -> Panel:
-        """Return the low-rank term's factors on the output basis, before any adaptation."""
-        return backend.project(signals, self._pre, self.factors.input_basis, self.factors.weights, lanes)
-
-    def inputs(self, backend: Backend, signals: SparseRows, lanes: int) -> tuple[SparseRows, Panel]:
-        """Return the polynomial's input and the loadings, both adapted to each history."""
-        loadings = self.loadings(backend, signals, lanes)
-        if self._adaptation is None:
-            return signals, loadings
-        gains, factors = self._adaptation.factors(backend, self._graph, signals, loadings)
-        loadings *= backend.put(factors)
-        return signals.scaled(np.repeat(gains * self.has_polynomial, signals.lengths)), loadings
-
-    def contributions(self, backend: Backend, transposed: PreparedBranch, history: SparseRows, target: int) -> Floats:
-        """Return what a unit of each item of one history adds to a slot, given the branch's transpose."""
-        signal, slots = SparseRows.of(np.arange(2), np.array([target])), history.columns.copy()
-        loadings = transposed.loadings(backend, signal, 1)
-        if self._adaptation is not None:
-            gains, factors = self._adaptation.factors(backend, self._graph, history, self.loadings(backend, history, 1))
-            loadings *= backend.put(factors)
-            signal = signal.scaled(gains * self.has_polynomial)
-        items, users = backend.empty(self._graph.n_items, 1), backend.empty(self._graph.by_user.n_rows, 1)
-        transposed.polynomial(backend, signal, items, users)
-        basis, scale = transposed.factors[:2]
-        backend.add_low_rank(LowRank(basis, loadings, scale, as_floats(np.empty((0, 0)))), items, slots)
-        return backend.fetch(items[backend.put(slots), 0])
-
-
-class GraphScorer:
-    """Scores histories by hops over the graph. Histories and eligibility come in slots, results go out in indices."""
-
-    def __init__(self, graph_filter: Filter, branches: Sequence[PreparedBranch] | None = None) -> None:
-        self._filter, self._graph = graph_filter, graph_filter.graph
-        self._branches = branches or [PreparedBranch(self._graph, branch) for branch in graph_filter.branches]
-        self._bias = None if graph_filter.bias is None else as_floats(graph_filter.bias[:, None])
-        self._outputs = Outputs([branch.factors for branch in self._branches], self._graph.n_items)
-
-    def scores(self, backend: Backend, histories: SparseRows, *, biased: bool) -> Floats:
-        """Return every item's score, as histories x items. Only if `biased` do they hold the filter's bias."""
-        scores = np.empty((histories.n_rows, self._graph.n_items), np.float32)
-
-        def finish(backend: Backend, run: slice, panel: Panel, term: LowRank) -> None:
-            backend.add_low_rank(term, panel)
-            scores[run] = backend.fetch(panel[backend.put(self._graph.item_slots), : run.stop - run.start].T)
-
-        self.for_each_panel(backend, histories, biased, finish)
-        scores[histories.lengths == 0] = 0
-        return scores
+class Form(Protocol):
+    """How a filter is worked out: on the graph or from a table. It takes weighted histories and slots."""
 
     def top(
-        self,
-        backend: Backend,
-        histories: SparseRows,
-        eligible: Eligibility,
-        n: int,
-        advance: Advance,
-        *,
-        biased: bool,
+        self, backend: Backend, histories: SparseRows, eligible: Eligibility, n: int, advance: Advance, *, biased: bool
     ) -> Lists:
-        """Return each history's best n of the eligible items that the filter reaches. No history may be empty."""
-        lists, numbering = Lists.empty(histories.n_rows, n), (self._graph.item_indices, self._graph.item_slots)
+        """Return each history's best n of the eligible items that it reaches, as indices. No history may be empty."""
 
-        def finish(backend: Backend, run: slice, panel: Panel, term: LowRank) -> None:
-            lists.items[run], lists.scores[run] = backend.select(panel, term, eligible.part(run), *numbering, n)
-            advance(run.stop - run.start)
-
-        self.for_each_panel(backend, histories, biased, finish)
-        return lists
+    def scores(self, backend: Backend, histories: SparseRows, *, biased: bool) -> Floats:
+        """Return every item's score, as histories x item indices. Only if `biased` do they hold the filter's bias."""
 
     def contributions(self, backend: Backend, history: SparseRows, target: int) -> Floats:
         """Return what each item of one history adds to the score of a slot."""
-        entries = np.zeros(len(history.columns), np.float32)
-        for branch, transposed in zip(self._branches, self._transposes, strict=True):
-            entries += branch.contributions(backend, transposed, history, target)
-        return entries * history.with_values()[2]
 
-    @cached_property
-    def _transposes(self) -> list[PreparedBranch]:
-        return [PreparedBranch(self._graph, branch.transposed()) for branch in self._filter.branches]
 
-    def for_each_panel(
-        self,
-        backend: Backend,
-        histories: SparseRows,
-        biased: bool,
-        finish: Callable[[Backend, slice, Panel, LowRank], None],
-    ) -> None:
-        """Hand `finish` each panel's scores, all but the branches' low-rank term, which it may not need whole."""
+class FilterScorer:
+    """Counts each item of a history once, at its latest time. Order, event types and the horizon change nothing."""
 
-        def start(backend: Backend, lanes: int) -> Callable[[slice], None]:
-            users = backend.empty(self._graph.by_user.n_rows, lanes)
-            total = backend.empty(self._graph.n_items, lanes)
-            further = backend.empty(self._graph.n_items if len(self._branches) > 1 else 0, lanes)
+    def __init__(self, graph_filter: Filter, form: Form) -> None:
+        self._form, self._weighting, self._bias = form, graph_filter.weighting, graph_filter.bias
+        self._slots = graph_filter.graph.item_slots
+        self._every_slot = np.arange(len(self._slots), dtype=np.int32)
 
-            def score(run: slice) -> None:
-                nonlocal total
-                some = histories.part(run)
-                inputs = [branch.inputs(backend, some, lanes) for branch in self._branches]
-                if not self._branches:
-                    total[:] = 0
-                for number, (branch, (signals, _)) in enumerate(zip(self._branches, inputs, strict=True)):
-                    if not number:
-                        branch.polynomial(backend, signals, total, users)
-                    elif branch.has_polynomial:
-                        branch.polynomial(backend, signals, further, users)
-                        total += further
-                term = self._outputs.term(backend, [loadings for _, loadings in inputs], lanes)
-                if biased and self._bias is not None:
-                    total += backend.put(self._bias)
-                finish(backend, run, total, term)
+    def top(
+        self, backend: Backend, histories: History, question: Question, eligible: Eligibility, n: int, advance: Advance
+    ) -> Lists:
+        signals, eligible, biased = self._signals(histories), self._in_slots(eligible), self._bias is not None
+        if question.exclude_seen:
+            eligible = eligible.without(signals)
+        if signals.n_rows == 1 and len(signals.columns):
+            return self._form.top(backend, signals, eligible, n, advance, biased=biased)
+        lists, order = Lists.empty(signals.n_rows, n), alike_together(signals)
+        advance(signals.n_rows - len(order))
+        if len(order):
+            some = signals.take(order), eligible.take(order)
+            lists.items[order], lists.scores[order] = self._form.top(backend, *some, n, advance, biased=biased)
+        return lists
 
-            return score
+    def scores(self, backend: Backend, histories: History, question: Question, items: SparseRows) -> Floats:
+        signals, scores = self._signals(histories), np.empty(len(items.columns), np.float32)
+        size = max(_SCORES_AT_ONCE // len(self._slots), _FEWEST_LINES_AT_ONCE)
+        for first in range(0, signals.n_rows, size):
+            lines = self._form.scores(backend, signals.part(slice(first, first + size)), biased=self._bias is not None)
+            for line, start, end in zip(lines, items.offsets[first:], items.offsets[first + 1 :], strict=False):
+                line.take(items.columns[start:end], out=scores[start:end], mode="clip")
+        return scores
 
-        backend.for_each_panel(histories.n_rows, self._graph.n_nodes, start)
+    def explain(self, backend: Backend, history: History, question: Question, item: int) -> Explanation:
+        weighted, slot = self._weighting.apply(history), int(self._slots[item])
+        items, parts = weighted.columns, self._form.contributions(backend, weighted.renumbered(self._slots), slot)
+        if self._bias is None:
+            return Explanation(items, parts, None)
+        shared = min(len(items), 1)  # An empty history gets the fallback, which has no score.
+        return Explanation(
+            np.append(items, np.full(shared, item, np.int32)),
+            np.append(parts, np.full(shared, self._bias[slot], np.float32)),
+            _SOURCES.repeat([len(items), shared]),
+        )
+
+    def _signals(self, histories: History) -> SparseRows:
+        return self._weighting.apply(histories).renumbered(self._slots)
+
+    def _in_slots(self, eligible: Eligibility) -> Eligibility:
+        candidates, denied, allowed, restricted = eligible
+        candidates = self._every_slot if len(candidates) == len(self._slots) else np.sort(self._slots[candidates])
+        denied, allowed = (rows.renumbered(self._slots) if len(rows.columns) else rows for rows in (denied, allowed))
+        return Eligibility(candidates, denied, allowed, restricted)
+
+
+def alike_together(signals: SparseRows) -> NDArray[np.intp]:
+    """Order the histories that are not empty by median slot, so that a panel's lanes want the same items."""
+    lengths = signals.lengths
+    filled = np.flatnonzero(lengths)
+    keys = np.repeat(np.arange(len(lengths), dtype=np.int64) << 32, lengths) | signals.columns
+    medians = np.sort(keys)[signals.offsets[filled] + lengths[filled] // 2] & 0xFFFFFFFF
+    return filled.take(np.argsort(medians, kind="stable"))

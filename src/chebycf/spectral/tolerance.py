@@ -9,7 +9,9 @@ from chebycf.kernels.backend import Backend
 from chebycf.progress import no_progress
 from chebycf.spectral.agreement import EXACT_LENGTH, agreement
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.scorer import GraphScorer
+from chebycf.spectral.form import GraphForm
+
+DEFAULT_TOLERANCE = 1e-3
 
 _FEWEST_EDGES = 5000  # On a smaller graph the hops cost too little to give up any accuracy for.
 _SAMPLED_USERS = 128
@@ -18,14 +20,14 @@ _CUTOFFS = range(10, 31)
 _TIGHTENINGS = 3.0 ** -np.arange(5)
 
 
-# Gives a filter's scorer, and the unweighted histories of about so many users, in slots.
-Trial = Callable[[Filter, int], tuple[GraphScorer, SparseRows]]
+# Gives a filter's form, and the unweighted histories of about so many users, in slots.
+Trial = Callable[[Filter, int], tuple[GraphForm, SparseRows]]
 
 
-def on_own_graph(graph_filter: Filter, count: int) -> tuple[GraphScorer, SparseRows]:
+def on_own_graph(graph_filter: Filter, count: int) -> tuple[GraphForm, SparseRows]:
     graph = graph_filter.graph
     users = np.unique(np.linspace(0, graph.user_bounds[-1] - 1, count, dtype=np.int64))
-    return GraphScorer(graph_filter), graph.by_user.take(users)
+    return GraphForm(graph_filter), graph.by_user.take(users)
 
 
 def cheapest_filter(
@@ -49,6 +51,6 @@ def cheapest_filter(
 
 
 def _sample_lists(backend: Backend, trial: Trial, graph_filter: Filter, n: int) -> Lists:
-    scorer, histories = trial(graph_filter, _SAMPLED_USERS)
+    form, histories = trial(graph_filter, _SAMPLED_USERS)
     unseen = Eligibility.unseen(graph_filter.graph.n_items, histories)
-    return scorer.top(backend, histories, unseen, n, no_progress, biased=False)
+    return form.top(backend, histories, unseen, n, no_progress, biased=False)

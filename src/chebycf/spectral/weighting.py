@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chebycf.kernels.arrays import Doubles, SparseRows, frozen
+from chebycf.kernels.arrays import SparseRows, frozen
 from chebycf.kernels.cpu.weights import damp, fade
+from chebycf.scoring.history import History
 
 _LEAST_RECENCY = 0.05  # An old event still says something about a user.
 
@@ -22,11 +23,14 @@ class Weighting:
     damping: float = 0.0
     personalised: bool = True
 
-    def apply(self, histories: SparseRows, times: Doubles | None) -> SparseRows:
-        """Weigh histories, given each entry's time. Events of no known time count as the latest."""
-        if not self.damping and (self.half_life is None or times is None):
-            return histories
-        offsets, columns, values = histories
+    def apply(self, histories: History) -> SparseRows:
+        """Return each history's distinct items and their weights. Events of no known time count as the latest."""
+        if not self.personalised:
+            return SparseRows.empty(histories.n_users)
+        pairs, times = histories.pairs(timed=self.half_life is not None)
+        if not self.damping and times is None:
+            return pairs
+        offsets, columns, values = pairs
         weights = np.ones(len(columns), np.float32) if values is None else values.copy()
         if self.half_life is not None and times is not None:
             fade(offsets, frozen(times, np.float64), float(self.half_life), _LEAST_RECENCY, weights)

@@ -18,8 +18,8 @@ from chebycf.kernels.cpu import ranks
 from chebycf.methods.extended import ExtendedChebyCF
 from chebycf.progress import Advance
 from chebycf.spectral.chebyshev import in_eigenvalues, newton_form
-from chebycf.tuning.bench import N_FOLDS, Bench, pooled
 from chebycf.tuning.responses import Input, Responder, Terms
+from chebycf.tuning.validator import N_FOLDS, Validator, pooled
 
 Axes = Mapping[str, Sequence[Any]]
 
@@ -77,12 +77,15 @@ class Grid:
         variant, mix = divmod(trial, len(self._mixes))
         return replace(self._variants[variant], **{name: getattr(self._mixes[mix], name) for name in _MIXED})
 
-    def measure(self, benches: Sequence[Bench], n: int, pool_size: int, advance: Advance) -> Totals:
+    def measure(self, validators: Sequence[Validator], n: int, pool_size: int, advance: Advance) -> Totals:
         """Rank a pool of candidates for each user under every setting. `advance` counts users."""
-        sums = sum(self._tally(bench, n, max(pool_size, _LEAST_POOL), advance) for bench in benches) / ranks.UNIT
+        sums = (
+            sum(self._tally(validator, n, max(pool_size, _LEAST_POOL), advance) for validator in validators)
+            / ranks.UNIT
+        )
         trials = np.reshape(sums, (N_FOLDS, len(self._variants), -1, len(METRICS), 2))[:, :, : len(self._mixes)]
         trials = trials.reshape(N_FOLDS, len(self), len(METRICS), 2)
-        n_users = np.bincount(np.concatenate([bench.folds for bench in benches]), minlength=N_FOLDS)
+        n_users = np.bincount(np.concatenate([validator.folds for validator in validators]), minlength=N_FOLDS)
         return Totals(trials[..., 0], trials[..., 1], n_users)
 
     def _combine(self, names: Sequence[str]) -> list[ExtendedChebyCF]:
@@ -111,18 +114,20 @@ class Grid:
             row[length - 1 :] = mix.alpha * np.equal(self.etas, mix.eta)
         return terms, weights.reshape(-1, BLOCK, terms.size).transpose(0, 2, 1).copy()
 
-    def _tally(self, bench: Bench, n: int, pool_size: int, advance: Advance) -> Longs:
-        fitting, (terms, weights) = bench.fitting, self._terms()
+    def _tally(self, validator: Validator, n: int, pool_size: int, advance: Advance) -> Longs:
+        fitting, (terms, weights) = validator.fitting, self._terms()
         probes = self._probes()
-        pool = pooled([bench.lists(probe, max(2 * pool_size // (len(probes) + 1), n)) for probe in probes], pool_size)
+        pool = pooled(
+            [validator.lists(probe, max(2 * pool_size // (len(probes) + 1), n)) for probe in probes], pool_size
+        )
         # A user with no hit in the pool scores nothing under any setting.
-        hopeful = np.flatnonzero(bench.hits(pool).any(axis=1))
+        hopeful = np.flatnonzero(validator.hits(pool).any(axis=1))
         advance(len(pool) - len(hopeful))
-        bench, pool = bench.part(hopeful), pool[hopeful]
-        hits, slots = bench.hits(pool), bench.slots(pool)
+        validator, pool = validator.part(hopeful), pool[hopeful]
+        hits, slots = validator.hits(pool), validator.slots(pool)
 
         def input_of(method: ExtendedChebyCF) -> Input:
-            return Input(bench.signals(method.frame(fitting).weighting), method.input_scale(fitting))
+            return Input(validator.signals(method.frame(fitting).weighting), method.input_scale(fitting))
 
         def bias_of(method: ExtendedChebyCF) -> Doubles:
             return method.trending * fitting.timeline.shares(method.trend_half_life)
@@ -136,8 +141,8 @@ class Grid:
         variants: Longs = np.column_stack([input_numbers, scale_numbers, bias_numbers])[order]
         unreached = -1e30 / (fitting.graph.by_item.lengths + 1)
         by_slot = np.array(scales, np.float32), np.array(biases, np.float32), unreached.astype(np.float32)
-        gains = {size: _gains(size, min(n, pool.shape[1]), n) for size in np.unique(bench.truth.lengths)}
-        sizes, totals = bench.truth.lengths, []
+        gains = {size: _gains(size, min(n, pool.shape[1]), n) for size in np.unique(validator.truth.lengths)}
+        sizes, totals = validator.truth.lengths, []
 
         def start() -> Callable[[slice, Floats], None]:
             totals.append(sums := np.zeros((N_FOLDS, len(variants), len(weights), BLOCK, len(METRICS), 2), np.int64))
@@ -145,7 +150,7 @@ class Grid:
             def consume(run: slice, responses: Floats) -> None:
                 for user, own in enumerate(responses, run.start):
                     known = slots[user], hits[user], gains[sizes[user]]
-                    ranks.tally(own, *known, weights, variants, *by_slot, sums[bench.folds[user]])
+                    ranks.tally(own, *known, weights, variants, *by_slot, sums[validator.folds[user]])
                 advance(len(responses))
 
             return consume

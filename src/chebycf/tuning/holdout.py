@@ -29,7 +29,7 @@ class Holdout(NamedTuple):
     truth: SparseRows
 
 
-class Plan(NamedTuple):
+class HoldoutPlan(NamedTuple):
     """Hold-outs whose users count together. It is `timed` if each comes wholly after its training events."""
 
     holdouts: list[Holdout]
@@ -46,23 +46,23 @@ class Plan(NamedTuple):
         return sum(len(holdout.users) for holdout in self.holdouts)
 
 
-def plan_for(events: Events, most_users: int, seed: int) -> Plan:
+def plan_for(events: Events, most_users: int, seed: int) -> HoldoutPlan:
     """Hold out the log's latest pairs; failing that, each user's latest; and without times, some at random."""
     rng = np.random.default_rng(seed)
     if clock_of(events.first_times) is None:
-        return Plan([_of_each_user(events, "random", most_users, rng)], "a random fifth of their pairs", False)
+        return HoldoutPlan([_of_each_user(events, "random", most_users, rng)], "a random fifth of their pairs", False)
     holdouts = _latest_periods(events, most_users, rng)
     periods = "the log's last 5%" if len(holdouts) == 1 else f"{len(holdouts)} late periods, each 5% of the log"
-    if (plan := Plan(holdouts, f"their new pairs in {periods}", True)).n_users >= FEWEST_USERS:
+    if (plan := HoldoutPlan(holdouts, f"their new pairs in {periods}", True)).n_users >= FEWEST_USERS:
         return plan
-    return Plan([_of_each_user(events, "last", most_users, rng)], "the latest fifth of their pairs", False)
+    return HoldoutPlan([_of_each_user(events, "last", most_users, rng)], "the latest fifth of their pairs", False)
 
 
-def plan_given(train: Events, validation: Events, most_users: int, seed: int) -> Plan:
+def plan_given(train: Events, validation: Events, most_users: int, seed: int) -> HoldoutPlan:
     truth = find_truth(train, validation, exclude_seen=True, reachable_only=True)
     kept = _sample(np.flatnonzero(np.diff(train.matrix.indptr)[truth.users]), most_users, np.random.default_rng(seed))
     holdout = Holdout(train, truth.users[kept], truth.items.take(kept))
-    return Plan([holdout], "their new pairs in the validation events", clock_of(train.first_times) is not None)
+    return HoldoutPlan([holdout], "their new pairs in the validation events", clock_of(train.first_times) is not None)
 
 
 def _latest_periods(events: Events, most_users: int, rng: np.random.Generator) -> list[Holdout]:

@@ -12,9 +12,9 @@ from chebycf.kernels.threads import Workers, serial_blas
 from chebycf.methods import learned
 from chebycf.methods.learned import LearnedFilter
 from chebycf.spectral.weighting import Weighting
-from chebycf.tuning.bench import N_FOLDS, Bench
 from chebycf.tuning.loss import Batch, Weights, loss_and_gradient
 from chebycf.tuning.responses import Input, Responder, Terms
+from chebycf.tuning.validator import N_FOLDS, Validator
 
 _USERS_PER_BATCH = 192
 _MOST_STEPS = 60
@@ -47,15 +47,17 @@ def starting_filter(band_edges: Sequence[int], *, timed: bool) -> LearnedFilter:
 class Lessons:
     """The responses at users' pools, by fold, for filters of the same form as `start`."""
 
-    def __init__(self, start: LearnedFilter, benches: Sequence[Bench], pools: Sequence[Indices], threads: int) -> None:
+    def __init__(
+        self, start: LearnedFilter, validators: Sequence[Validator], pools: Sequence[Indices], threads: int
+    ) -> None:
         self._start, self._threads = start, threads
         self._origin = _weights_of(start)
         self._branch_of_term = np.repeat([0, 1, 2], [len(start.polynomial), len(start.neighbours), len(start.bands)])
         self._folds: list[list[Batch]] = [[] for _ in range(N_FOLDS)]
-        for bench, pool in zip(benches, pools, strict=True):
-            hopeful = np.flatnonzero(bench.hits(pool).any(axis=1))
+        for validator, pool in zip(validators, pools, strict=True):
+            hopeful = np.flatnonzero(validator.hits(pool).any(axis=1))
             if len(hopeful):
-                self._gather(bench.part(hopeful), pool[hopeful])
+                self._gather(validator.part(hopeful), pool[hopeful])
 
     def learn(self, folds: Sequence[int]) -> LearnedFilter:
         """Return the filter that ranks these folds' hits best, by L-BFGS from the start."""
@@ -112,23 +114,23 @@ class Lessons:
         directions: Doubles = scipy.linalg.block_diag(*terms, *rest)
         return directions
 
-    def _gather(self, bench: Bench, pool: Indices) -> None:
+    def _gather(self, validator: Validator, pool: Indices) -> None:
         start = self._start
-        spectrum = start.spectrum(bench.fitting)
-        fitting = replace(bench.fitting, shared_spectrum=spectrum)
+        spectrum = start.spectrum(validator.fitting)
+        fitting = replace(validator.fitting, shared_spectrum=spectrum)
         graph, half_life = fitting.graph, fitting.timeline.seconds(start.history_half_life)
-        signals, slots = bench.signals(Weighting(half_life, damping=1)), bench.slots(pool)
+        signals, slots = validator.signals(Weighting(half_life, damping=1)), validator.slots(pool)
         # Scores are learned as multiples of the mean item's share.
         inputs = [Input(signals, scale * graph.item_bounds[-1]) for scale in learned.input_scales(graph)]
         terms = Terms((0.0,) * learned.DEGREE, 1.0, list(learned.user_weightings(graph)), start.band_edges)
         responses = np.empty((len(pool), len(inputs), terms.size, pool.shape[1]), np.float32)
         Responder(fitting, inputs, terms, slots).for_each_panel(lambda: responses.__setitem__)
         traits = learned.item_traits(fitting, spectrum, max(start.band_edges), timed=bool(start.trending))
-        targets = (bench.hits(pool) / bench.truth.lengths[:, None]).astype(np.float32)
-        log_totals = np.log(bench.signals(Weighting(half_life)).sums() / graph.mean_user_degree)
+        targets = (validator.hits(pool) / validator.truth.lengths[:, None]).astype(np.float32)
+        log_totals = np.log(validator.signals(Weighting(half_life)).sums() / graph.mean_user_degree)
         single_traits: Floats = traits.astype(np.float32)
         for fold, batches in enumerate(self._folds):
-            users = np.flatnonzero(bench.folds == fold)
+            users = np.flatnonzero(validator.folds == fold)
             for first in range(0, len(users), _USERS_PER_BATCH):
                 some = users[first : first + _USERS_PER_BATCH]
                 is_real = pool[some] >= 0

@@ -9,7 +9,7 @@ import numpy as np
 
 from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Indices, LowRank, Panel, SparseRows, as_floats
 from chebycf.kernels.backend import Backend
-from chebycf.methods.base import Fitting
+from chebycf.methods.filters import Fitting
 
 
 class Input(NamedTuple):

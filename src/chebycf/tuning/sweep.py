@@ -8,21 +8,23 @@ import numpy as np
 
 from chebycf.methods.base import Method
 from chebycf.progress import Advance
-from chebycf.tuning.bench import N_FOLDS, Bench
 from chebycf.tuning.grid import METRICS, Totals
+from chebycf.tuning.validator import N_FOLDS, Validator
 
 
-def sweep(benches: Sequence[Bench], methods: Sequence[Method], n: int, advance: Advance) -> Totals:
-    """Return one trial a method, in their order. `advance` counts each bench's users once a method."""
+def sweep(validators: Sequence[Validator], methods: Sequence[Method], n: int, advance: Advance) -> Totals:
+    """Return one trial a method, in their order. `advance` counts each validator's users once a method."""
     sums, squares = np.zeros((2, N_FOLDS, len(methods), len(METRICS)))
     # From the highest rank, so that the first spectrum of each kind serves all the later trials.
     order = sorted(range(len(methods)), key=lambda trial: -getattr(methods[trial], "eta", 0))
-    for bench in map(copy, benches):
-        bench.fitting = replace(bench.fitting, shared_spectrum=None, memory={})
+    for validator in map(copy, validators):
+        validator.fitting = replace(validator.fitting, shared_spectrum=None, memory={})
         for trial in order:
-            measured = bench.measure(bench.lists(methods[trial], n), n)
+            measured = validator.measure(validator.lists(methods[trial], n), n)
             for number, metric in enumerate(METRICS):
-                sums[:, trial, number] += np.bincount(bench.folds, measured[metric], N_FOLDS)
-                squares[:, trial, number] += np.bincount(bench.folds, measured[metric] ** 2, N_FOLDS)
-            advance(len(bench.users))
-    return Totals(sums, squares, np.bincount(np.concatenate([bench.folds for bench in benches]), minlength=N_FOLDS))
+                sums[:, trial, number] += np.bincount(validator.folds, measured[metric], N_FOLDS)
+                squares[:, trial, number] += np.bincount(validator.folds, measured[metric] ** 2, N_FOLDS)
+            advance(len(validator.users))
+    return Totals(
+        sums, squares, np.bincount(np.concatenate([validator.folds for validator in validators]), minlength=N_FOLDS)
+    )

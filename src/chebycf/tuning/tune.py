@@ -16,14 +16,14 @@ from chebycf.methods.base import Method
 from chebycf.methods.chebycf import ChebyCF
 from chebycf.methods.extended import ExtendedChebyCF
 from chebycf.methods.registry import METHODS, method_named
-from chebycf.model.fitted import DEFAULT_TOLERANCE
 from chebycf.model.intake import read_reported
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
-from chebycf.tuning.bench import Bench
+from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 from chebycf.tuning.grid import METRICS, Axes, Grid, Totals
 from chebycf.tuning.holdout import plan_for, plan_given
 from chebycf.tuning.sweep import sweep
+from chebycf.tuning.validator import Validator
 
 _TIME_AXES: Axes = {
     "history_half_life": (None, 1 / 8, 1 / 64),
@@ -116,35 +116,39 @@ def tune(
         raise SettingError(f"The grid has {count:,} settings, and the most is {_MOST_TRIALS:,}. Give fewer values.")
     reporter.remark(f"Trying {count:,} settings on {plan.n_users:,} users, holding out {plan.description}.")
     with machine.backend() as backend:
-        benches = [Bench(holdout, DEFAULT_TOLERANCE, machine, backend) for holdout in plan.holdouts]
+        validators = [Validator(holdout, DEFAULT_TOLERANCE, machine, backend) for holdout in plan.holdouts]
         if issubclass(kind, ChebyCF):
-            trials = pd.concat(_from_shared_responses(kind, axes, benches, n, reporter))
+            trials = pd.concat(_from_shared_responses(kind, axes, validators, n, reporter))
         else:
-            trials = _one_by_one(kind, axes, benches, n, reporter)
+            trials = _one_by_one(kind, axes, validators, n, reporter)
     trials.insert(0, "method", kind.name)
     return Trials(trials.sort_values(f"ndcg@{n}", ascending=False, kind="stable", ignore_index=True))
 
 
 def _from_shared_responses(
-    kind: type[ChebyCF], axes: Axes, benches: Sequence[Bench], n: int, reporter: Reporter
+    kind: type[ChebyCF], axes: Axes, validators: Sequence[Validator], n: int, reporter: Reporter
 ) -> Iterator[pd.DataFrame]:
     """Yield the trials of one `Grid` for each combination of the settings that a `Grid` cannot vary."""
     varied = {name: values for name, values in axes.items() if name in Grid.SETTINGS}
     bases = _combinations({name: values for name, values in axes.items() if name not in varied})
     grids = [Grid(ExtendedChebyCF(**base), varied) for base in bases]
     with reporter.stage("Finding the spectrum"):
-        for bench in benches:
-            bench.find_spectrum(max(grids[0].etas, default=0), large_components_only=kind.skips_small_components)
-    with reporter.stage("Trying the settings", len(grids) * sum(len(bench.users) for bench in benches)) as advance:
+        for validator in validators:
+            validator.find_spectrum(max(grids[0].etas, default=0), large_components_only=kind.skips_small_components)
+    with reporter.stage(
+        "Trying the settings", len(grids) * sum(len(validator.users) for validator in validators)
+    ) as advance:
         for base, grid in zip(bases, grids, strict=True):
-            totals = grid.measure(benches, n, _POOL_PER_PLACE * n, advance)
+            totals = grid.measure(validators, n, _POOL_PER_PLACE * n, advance)
             yield _frame([settings | base for settings in _combinations(grid.axes)], list(axes), totals, n)
 
 
-def _one_by_one(kind: type[Method], axes: Axes, benches: Sequence[Bench], n: int, reporter: Reporter) -> pd.DataFrame:
+def _one_by_one(
+    kind: type[Method], axes: Axes, validators: Sequence[Validator], n: int, reporter: Reporter
+) -> pd.DataFrame:
     combinations = _combinations(axes)
-    with reporter.stage("Trying the settings", len(combinations) * sum(len(b.users) for b in benches)) as advance:
-        totals = sweep(benches, [kind(**settings) for settings in combinations], n, advance)
+    with reporter.stage("Trying the settings", len(combinations) * sum(len(b.users) for b in validators)) as advance:
+        totals = sweep(validators, [kind(**settings) for settings in combinations], n, advance)
     return _frame(combinations, list(axes), totals, n)
 
 

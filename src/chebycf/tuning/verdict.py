@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chebycf.kernels.arrays import Doubles
-from chebycf.methods.base import Method
 from chebycf.methods.extended import ExtendedChebyCF
+from chebycf.methods.filters import FilterMethod
 
 N = 20
 
@@ -20,7 +20,7 @@ class Contender(NamedTuple):
     """A method, and each validation user's metrics at the cut-off N."""
 
     name: str
-    method: Method
+    method: FilterMethod
     metrics: dict[str, Doubles]
 
     @property
@@ -35,7 +35,7 @@ class Contender(NamedTuple):
 
 def judge(
     baselines: Sequence[Contender], personal: Sequence[Contender], held_out: str
-) -> tuple[Method, dict[str, Any]]:
+) -> tuple[FilterMethod, dict[str, Any]]:
     """Take the simplest of the personal contenders that the best does not beat, unless a baseline scores as well.
 
     They run from the simplest, which is an `ExtendedChebyCF`. Return its method and the evidence.

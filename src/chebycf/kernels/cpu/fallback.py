@@ -3,53 +3,53 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import Eligibility, Indices, SparseRows, frozen
+from chebycf.kernels.arrays import Eligibility, Indices, Longs, SparseRows, frozen
 from chebycf.kernels.cpu.compiler import kernel
 
-_BARRED, _ALLOWED = 1, 2
 
+def fill_lists(items: Indices, order: Indices, places: Indices, eligible: Eligibility) -> None:
+    """Replace the -1 that end each list with the first of `order` that are eligible and not yet listed.
 
-def fill_lists(items: Indices, order: Indices, eligible: Eligibility, indices: Indices, slots: Indices) -> None:
-    """Replace the -1 that end each list with the first slots of `order` that are eligible and not yet listed."""
+    `places` is the inverse of `order`. With it, a narrow choice of items costs its own size.
+    """
     candidates, denied, allowed, restricted = eligible
-    if len(candidates) < len(order):
-        order = frozen(order[np.isin(order, candidates, kind="table")], np.int32)
-    _fill(order, indices, slots, denied, allowed, restricted, items)
+    shared = order if len(candidates) == len(order) else frozen(order[np.sort(places[candidates])], np.int32)
+    if len(allowed.columns):
+        keys = np.repeat(np.arange(allowed.n_rows, dtype=np.int64) << 32, allowed.lengths) | places[allowed.columns]
+        own = order[np.sort(keys) & 0xFFFFFFFF]
+        allowed = SparseRows.of(allowed.offsets, own if shared is order else np.where(np.isin(own, shared), own, -1))
+    _fill(shared, *denied[:2], *allowed[:2], restricted, np.zeros(len(order), np.bool_), items)
 
 
 @kernel
 def _fill(
-    order: Indices,
-    indices: Indices,
-    slots: Indices,
-    denied: SparseRows,
-    allowed: SparseRows,
+    shared: Indices,
+    denied_offsets: Longs,
+    denied: Indices,
+    own_offsets: Longs,
+    own: Indices,
     restricted: NDArray[np.bool_],
+    taken: NDArray[np.bool_],
     items: Indices,
 ) -> None:
-    marks = np.zeros(len(indices), np.uint8)
-    for request, own in enumerate(items):
-        if own[-1] >= 0:
+    """Take from the `shared` queue, or from a restricted request's `own`, in which -1 is a gap."""
+    for request, listed in enumerate(items):
+        if listed[-1] >= 0:
             continue
-        wanted = allowed.columns[allowed.offsets[request] : allowed.offsets[request + 1]]
-        barred = denied.columns[denied.offsets[request] : denied.offsets[request + 1]]
-        for slot in wanted:
-            marks[slot] = _ALLOWED
-        for slot in barred:
-            marks[slot] = _BARRED
-        place = 0
-        while own[place] >= 0:
-            marks[slots[own[place]]] = _BARRED
-            place += 1
-        for slot in order:
-            if marks[slot] == _ALLOWED or not (marks[slot] or restricted[request]):
-                own[place] = indices[slot]
-                place += 1
-                if place == len(own):
+        barred = denied[denied_offsets[request] : denied_offsets[request + 1]]
+        for item in barred:
+            taken[item] = True
+        length = 0
+        while listed[length] >= 0:
+            taken[listed[length]] = True
+            length += 1
+        for item in own[own_offsets[request] : own_offsets[request + 1]] if restricted[request] else shared:
+            if item >= 0 and not taken[item]:
+                listed[length], taken[item] = item, True
+                length += 1
+                if length == len(listed):
                     break
-        for slot in wanted:
-            marks[slot] = 0
-        for slot in barred:
-            marks[slot] = 0
-        for item in own[:place]:
-            marks[slots[item]] = 0
+        for item in barred:
+            taken[item] = False
+        for item in listed[:length]:
+            taken[item] = False

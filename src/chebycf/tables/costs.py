@@ -7,7 +7,7 @@ import numpy as np
 
 from chebycf.kernels.arrays import BLOCK
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.rows import GRAM_WIDTH
+from chebycf.tables.rows import GRAM_WIDTH
 
 _EDGE = 2 / BLOCK  # One edge of one hop, for one lane of a panel.
 _MULTIPLY_ADD = 1 / 64

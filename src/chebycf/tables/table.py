@@ -9,7 +9,7 @@ from chebycf.kernels.arrays import Eligibility, Floats, ItemRows, Lists, SparseR
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance, no_progress
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.scorer import GraphScorer
+from chebycf.spectral.form import GraphForm
 
 MEASURED_DEPTH = 20
 LEAST_WIDE = 512
@@ -48,8 +48,8 @@ def depth_of(rows: ItemRows) -> int:
     return rows.width if rows.is_whole else max(least, rows.width // _ENTRIES_PER_PLACE)
 
 
-class TableScorer:
-    """Has the calls of `GraphScorer`, and scores a history as the sum of its items' rows.
+class TableForm:
+    """The `Form` that scores a history as the sum of its items' rows.
 
     Where a row was cut, such a sum only holds for the history's best items, down to a depth that grows with the
     rows' width. Every other item has the graph's score. So a score never depends on the request, and only a request
@@ -73,14 +73,7 @@ class TableScorer:
         return scores
 
     def top(
-        self,
-        backend: Backend,
-        histories: SparseRows,
-        eligible: Eligibility,
-        n: int,
-        advance: Advance,
-        *,
-        biased: bool,
+        self, backend: Backend, histories: SparseRows, eligible: Eligibility, n: int, advance: Advance, *, biased: bool
     ) -> Lists:
         if self._sums_hold:
             return self._top_sums(backend, histories, eligible, n, advance, biased)
@@ -113,8 +106,8 @@ class TableScorer:
         return self._rows.entries(slots, target) * weights
 
     @cached_property
-    def _exact(self) -> GraphScorer:
-        return GraphScorer(self._filter)
+    def _exact(self) -> GraphForm:
+        return GraphForm(self._filter)
 
     def _sums(self, backend: Backend, histories: SparseRows, biased: bool) -> Floats:
         """Return histories x items, by index."""

@@ -5,20 +5,21 @@ from typing import Any
 import numpy as np
 
 from chebycf.checks import number, whole_number
+from chebycf.data.arrays import nest_arrays, nested_arrays
 from chebycf.kernels.arrays import ItemRows
-from chebycf.model.container import Arrays
-from chebycf.model.filter_arrays import checked
-from chebycf.spectral.table import ItemTable
+from chebycf.spectral.storage import Arrays, checked
+from chebycf.tables.table import ItemTable
 
 _ENTRIES_AT_ONCE = 1 << 18
 
 
-def table_to_arrays(table: ItemTable) -> tuple[dict[str, Any], Arrays]:
-    description = {name: value for name, value in vars(table).items() if name != "rows"}
-    return description | {"width": table.rows.width}, table.rows._asdict()
+def table_to_arrays(name: str, table: ItemTable) -> tuple[dict[str, Any], Arrays]:
+    description = {key: value for key, value in vars(table).items() if key != "rows"}
+    return description | {"width": table.rows.width}, nest_arrays(name, table.rows._asdict())
 
 
-def table_from_arrays(description: dict[str, Any], arrays: Arrays, n_items: int) -> ItemTable:
+def table_from_arrays(name: str, description: dict[str, Any], arrays: Arrays, n_items: int) -> ItemTable:
+    arrays = nested_arrays(name, arrays)
     width = whole_number("its table's width", description["width"], 1, n_items)
     rows = ItemRows(
         checked(arrays, "lengths", np.int32, n_items),

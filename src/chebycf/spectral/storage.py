@@ -3,6 +3,7 @@
 The kernels do not check bounds, so the way back checks every shape and index that they will trust.
 """
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -13,11 +14,12 @@ from numpy.typing import NDArray
 from chebycf.checks import number
 from chebycf.data.arrays import nest_arrays, nested_arrays
 from chebycf.kernels.arrays import BLOCK, SparseRows
-from chebycf.model.container import Arrays
 from chebycf.spectral.adaptation import Adaptation
 from chebycf.spectral.filter import Branch, Filter
 from chebycf.spectral.graph import Graph
 from chebycf.spectral.weighting import Weighting
+
+type Arrays = Mapping[str, NDArray[Any]]
 
 _ITEM_TERMS = "bias", "fallback"
 _BASES = "basis", "input_basis"

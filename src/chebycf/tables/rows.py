@@ -11,8 +11,8 @@ from chebycf.kernels.arrays import BLOCK, Doubles, Indices, ItemRows, LowRank, P
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance
 from chebycf.spectral.filter import Branch, Filter
+from chebycf.spectral.form import GraphForm, PreparedBranch
 from chebycf.spectral.graph import Graph
-from chebycf.spectral.scorer import GraphScorer, PreparedBranch
 
 GRAM_WIDTH = 512
 
@@ -27,7 +27,7 @@ def put_rows(room: ItemRows, places: Indices, rows: ItemRows) -> None:
         whole[places] = part
 
 
-def tabulate(backend: Backend, scorer: GraphScorer, slots: Indices, rows: ItemRows, advance: Advance) -> ItemRows:
+def tabulate(backend: Backend, form: GraphForm, slots: Indices, rows: ItemRows, advance: Advance) -> ItemRows:
     """Fill rows of zeros with the entries of largest magnitude in the response to each of these slots."""
 
     def finish(backend: Backend, run: slice, panel: Panel, term: LowRank) -> None:
@@ -35,7 +35,7 @@ def tabulate(backend: Backend, scorer: GraphScorer, slots: Indices, rows: ItemRo
         backend.keep_largest(backend.transposed(panel), rows, run)
         advance(run.stop - run.start)
 
-    scorer.for_each_panel(backend, SparseRows.one_each(slots), False, finish)
+    form.for_each_panel(backend, SparseRows.one_each(slots), False, finish)
     return rows.frozen()
 
 
@@ -86,21 +86,21 @@ class ExpandedBranch(PreparedBranch):
         backend.add_two_hops(self._graph.by_item, self._graph.by_user, self._user_weights, signals, lines)
 
 
-def expanded_scorer(graph: Graph, branches: Sequence[ExpandedBranch]) -> GraphScorer:
-    return GraphScorer(Filter(graph, tuple(own.branch for own in branches)), branches)
+def expanded_form(graph: Graph, branches: Sequence[ExpandedBranch]) -> GraphForm:
+    return GraphForm(Filter(graph, tuple(own.branch for own in branches)), branches)
 
 
-def gram_scorer(backend: Backend, graph_filter: Filter, advance: Advance) -> GraphScorer:
-    """Return a scorer that never passes over all the edges. It is exact for branches of degree 1, and else close."""
+def gram_form(backend: Backend, graph_filter: Filter, advance: Advance) -> GraphForm:
+    """Return a form that never passes over all the edges. It is exact for branches of degree 1, and else close."""
     graph = graph_filter.graph
 
     def pruned(rest: Branch) -> ItemRows:
-        scorer = expanded_scorer(graph, [ExpandedBranch(graph, Expansion(rest))])
+        form = expanded_form(graph, [ExpandedBranch(graph, Expansion(rest))])
         room = ItemRows.zeros(graph.n_items, min(GRAM_WIDTH, graph.n_items), graph.n_items)
-        return tabulate(backend, scorer, np.arange(graph.n_items, dtype=np.int32), room, advance)
+        return tabulate(backend, form, np.arange(graph.n_items, dtype=np.int32), room, advance)
 
     branches = (with_basis(branch, graph_filter.branches) for branch in graph_filter.branches)
-    return expanded_scorer(graph, [ExpandedBranch(graph, expand(backend, graph, own, pruned)) for own in branches])
+    return expanded_form(graph, [ExpandedBranch(graph, expand(backend, graph, own, pruned)) for own in branches])
 
 
 def with_basis(branch: Branch, others: tuple[Branch, ...]) -> Branch:

@@ -1,7 +1,7 @@
 """An item table from any source of rows: choosing their width on a sample of users, and measuring the result."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -13,13 +13,14 @@ from chebycf.kernels.memory import require_memory
 from chebycf.progress import Advance, Reporter, no_progress
 from chebycf.spectral.agreement import EXACT_LENGTH, agreement
 from chebycf.spectral.filter import Filter
-from chebycf.spectral.rows import narrowed, put_rows, room_for
-from chebycf.spectral.scorer import GraphScorer
-from chebycf.spectral.table import LEAST_WIDE, MEASURED_DEPTH, ItemTable, TableScorer
+from chebycf.spectral.form import GraphForm
+from chebycf.tables.rows import narrowed, put_rows, room_for
+from chebycf.tables.table import LEAST_WIDE, MEASURED_DEPTH, ItemTable, TableForm
 
 # Fills rows of zeros with the largest entries of the filter's response to each of some slots, as `tabulate` does.
 RowSource = Callable[[Indices, ItemRows, Advance], ItemRows]
 
+MOST_WHOLE_ITEMS = 11_585  # 512 MiB of whole rows.
 AGREEMENT = 0.99
 PILOT_USERS = 256
 PILOT_WIDTH = 4096
@@ -29,6 +30,18 @@ _PILOT_AGREEMENT = 0.9925
 _ROWS_AT_ONCE = 128
 
 
+class Route(NamedTuple):
+    """One way to a filter's rows. Preparing it may be dear, and its rows are either exact or only close."""
+
+    prepare: Callable[[], RowSource]
+    is_exact: bool
+
+
+def is_whole(neighbours: int | None, n_items: int) -> bool:
+    """Say whether a table has whole rows from the start."""
+    return n_items <= (MOST_WHOLE_ITEMS if neighbours is None else neighbours)
+
+
 class Sample(NamedTuple):
     """The weighted histories of random users, in slots, and their lists from the whole graph."""
 
@@ -36,9 +49,9 @@ class Sample(NamedTuple):
     lists: Lists
 
     @classmethod
-    def scored(cls, backend: Backend, scorer: GraphScorer, histories: SparseRows, n_items: int) -> Self:
+    def scored(cls, backend: Backend, form: GraphForm, histories: SparseRows, n_items: int) -> Self:
         unseen = Eligibility.unseen(n_items, histories)
-        return cls(histories, scorer.top(backend, histories, unseen, EXACT_LENGTH, no_progress, biased=True))
+        return cls(histories, form.top(backend, histories, unseen, EXACT_LENGTH, no_progress, biased=True))
 
     def part(self, run: slice) -> Self:
         return type(self)(self.histories.part(run), Lists(self.lists.items[run], self.lists.scores[run]))
@@ -54,13 +67,32 @@ class Tabulator:
         self._check = sample.part(slice(PILOT_USERS, n_users)) if n_users > 2 * PILOT_USERS else sample
         self._head_start: tuple[RowSource, Indices, ItemRows] | None = None
 
-    def built(self, source: RowSource, width: int, neighbours: int | None) -> ItemTable:
+    def table(self, routes: Sequence[Route], neighbours: int | None) -> ItemTable:
+        """Build by the first route that keeps the sample's lists. Each is dearer than the one before, and closer."""
+        n_items, exact = self._n_items, next((route for route in routes if route.is_exact), None)
+        if is_whole(neighbours, n_items):
+            for route in [] if exact else routes[:-1]:
+                if (table := self._built(route.prepare(), n_items, neighbours)).agreement >= AGREEMENT:
+                    return table
+                del table
+            return self._built((exact or routes[-1]).prepare(), n_items, neighbours)
+        require_room(n_items, neighbours or LEAST_WIDE, n_items)
+        for route in routes:
+            source, most = route.prepare(), n_items if route.is_exact else PILOT_WIDTH
+            is_last = route is (exact or routes[-1])
+            if (width := neighbours if is_last and neighbours else self.needed_width(source, most)) or is_last:
+                break
+        if neighbours:
+            return self._built(source, neighbours, neighbours)
+        return self.widened(source, width or most, exact)
+
+    def _built(self, source: RowSource, width: int, neighbours: int | None) -> ItemTable:
         with self._reporter.stage("Building the item table", self._n_items) as advance:
             rows = self._all_rows(source, width, advance)
         histories, reference = self._check
         with self._reporter.stage("Checking the item table"):
             request = histories, Eligibility.unseen(self._n_items, histories), MEASURED_DEPTH, no_progress
-            lists = TableScorer(self._filter, rows).top(self._backend, *request, biased=True)
+            lists = TableForm(self._filter, rows).top(self._backend, *request, biased=True)
             kept = agreement(lists, reference, [MEASURED_DEPTH])
         self._reporter.remark(
             f"The item table keeps {'whole rows' if rows.is_whole else f'{rows.width:,} entries an item'}, and "
@@ -68,14 +100,14 @@ class Tabulator:
         )
         return ItemTable(rows, kept, histories.n_rows, neighbours)
 
-    def widened(self, source: RowSource, width: int, exact_source: Callable[[], RowSource] | None) -> ItemTable:
+    def widened(self, source: RowSource, width: int, exact: Route | None) -> ItemTable:
         """Build at this width, and at greater ones while the check falls short. The widest need an exact source."""
-        while (table := self.built(source, width, None)).agreement < AGREEMENT and not table.rows.is_whole:
+        while (table := self._built(source, width, None)).agreement < AGREEMENT and not table.rows.is_whole:
             width = self._or_whole(width * 3 // 2)
             if width > PILOT_WIDTH or width == self._n_items:
-                if exact_source is None:
+                if exact is None:
                     break
-                source = exact_source()
+                source = exact.prepare()
             del table
         return table
 

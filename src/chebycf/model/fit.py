@@ -1,25 +1,24 @@
 """Fitting a model, with the settings that were given or with those that validate best."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from chebycf.checks import number, whole_number
 from chebycf.data.catalogue import read_catalogue
-from chebycf.data.events import Events
 from chebycf.data.reading import Source, read_events
 from chebycf.errors import SettingError
-from chebycf.methods.base import Method
+from chebycf.methods.base import Method, Training
 from chebycf.methods.chebycf import ChebyCF
 from chebycf.methods.extended import ExtendedChebyCF
-from chebycf.model.fitted import DEFAULT_TOLERANCE, Fitted
+from chebycf.model.fitted import Fitted
 from chebycf.model.intake import read_reported
 from chebycf.model.machine import Machine
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
-from chebycf.tuning.choice import choose
-from chebycf.tuning.verdict import evidence_lines
+from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 
 
 def fit(
@@ -69,11 +68,11 @@ def fit(
     machine, reporter = Machine.choose(device, threads), Reporter(progress)
     titles = None if catalogue is None else read_catalogue(catalogue)
     events = read_reported(partial(read_events, source), options, machine, reporter)
-    evidence = None
-    if method is None:
-        method, evidence = choose_reported(events, tolerance, seed, machine, reporter)
-    fitted = Fitted.build(events, titles, method, tolerance, machine, reporter, table=table)
-    return Model(replace(fitted, validation=evidence), machine)
+    with machine.backend() as backend:
+        training = Training(events, titles, tolerance, seed, table, backend, reporter)
+        if method is None:  # The search ranks with models, so it stands above this folder.
+            return Model(import_module("chebycf.tuning.choice").chosen_fit(training, machine), machine)
+        return Model(Fitted.of(method, training), machine)
 
 
 def check_method(method: object, options: Mapping[str, Any]) -> None:
@@ -83,15 +82,3 @@ def check_method(method: object, options: Mapping[str, Any]) -> None:
     if misplaced := sorted(options.keys() & {field.name for field in fields(ExtendedChebyCF)}):
         owner = "ChebyCF" if hasattr(ChebyCF, misplaced[0]) else "ExtendedChebyCF"
         raise SettingError(f"{misplaced[0]} belongs to the method: pass chebycf.{owner}({misplaced[0]}=...).")
-
-
-def choose_reported(
-    events: Events, tolerance: float, seed: int, machine: Machine, reporter: Reporter
-) -> tuple[Method | None, dict[str, Any] | None]:
-    """Return the method that validates best and the evidence, or neither if the log is too small to tell."""
-    if not (choice := choose(events, tolerance, seed, machine, reporter)):
-        return None, None
-    method, evidence = choice
-    for line in [*evidence_lines(evidence), f"Chose {method!r}."]:
-        reporter.remark(line)
-    return choice

@@ -9,26 +9,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.evaluation.metrics import accuracy, contains
-from chebycf.kernels.arrays import Doubles, Eligibility, Indices, SparseRows
+from chebycf.kernels.arrays import Doubles, Indices, SparseRows
 from chebycf.kernels.backend import Backend
 from chebycf.methods.base import Method
-from chebycf.model.fitted import start_fitting
-from chebycf.model.histories import Histories
+from chebycf.methods.filter_engine import FilterEngine
+from chebycf.methods.filters import FilterMethod, Fitting
+from chebycf.model.listing import Lister
 from chebycf.model.machine import Machine
-from chebycf.model.ranking import Ranker, alike_together
-from chebycf.progress import Reporter, no_progress
+from chebycf.progress import Reporter
+from chebycf.scoring.scorer import Question
+from chebycf.spectral.scorer import alike_together
 from chebycf.spectral.weighting import Weighting
 from chebycf.tuning.holdout import Holdout
 
 N_FOLDS = 2
 
 
-class Bench:
+class Validator:
     """Each user is in one of two folds, so that what is chosen on one can be measured on the other."""
 
     def __init__(self, holdout: Holdout, tolerance: float, machine: Machine, backend: Backend) -> None:
         self._train, self._machine = holdout.train, machine
-        self.fitting = start_fitting(holdout.train, tolerance, backend, Reporter(False))
+        self.fitting = Fitting.of(holdout.train, tolerance, backend, Reporter(False))
         self.users = holdout.users
         order = alike_together(self.signals(Weighting()))
         self.users, self.truth = holdout.users[order], holdout.truth.take(order)
@@ -40,23 +42,20 @@ class Bench:
         self.fitting = replace(self.fitting, shared_spectrum=spectrum, memory={})
 
     def part(self, places: NDArray[np.intp]) -> Self:
-        """Return the bench for only some of its users."""
+        """Return the validator for only some of its users."""
         part = copy(self)
         part.users, part.truth, part.folds = self.users[places], self.truth.take(places), self.folds[places]
         return part
 
     def signals(self, weighting: Weighting) -> SparseRows:
         """Return the users' histories, in slots."""
-        return Histories(self._train, weighting).take(self.users).renumbered(self.fitting.graph.item_slots)
+        return weighting.apply(self._train.histories.take(self.users)).renumbered(self.fitting.graph.item_slots)
 
     def lists(self, method: Method, n: int) -> Indices:
         """Return the item indices that a model of this method would serve, and then -1 where they run out."""
-        graph_filter, nothing = method.build(self.fitting), SparseRows.empty(len(self.users))
-        every_item = np.arange(len(self._train.items), dtype=np.int32)
-        eligible = Eligibility(every_item, nothing, nothing, np.zeros(len(self.users), np.bool_))
-        histories = Histories(self._train, graph_filter.weighting).take(self.users)
-        ranker = Ranker(graph_filter, self._machine)
-        return ranker.rank(histories, eligible, n, exclude_seen=True, personal_only=False, advance=no_progress).items
+        assert isinstance(method, FilterMethod)
+        lister, histories = Lister(FilterEngine(method.build(self.fitting)), self._machine), self._train.histories
+        return lister.best(histories.take(self.users), Question(), lister.eligibility(len(self.users)), n).items
 
     def hits(self, lists: Indices) -> NDArray[np.bool_]:
         return contains(self.truth, np.arange(len(lists))[:, None], lists)

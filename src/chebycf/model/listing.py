@@ -1,0 +1,80 @@
+"""From histories to finished lists: the scorer's best items, and then the fallback. Items are indices here."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from chebycf.kernels.arrays import Eligibility, Floats, Indices, Lists, Longs, SparseRows, frozen
+from chebycf.kernels.cpu.fallback import fill_lists
+from chebycf.methods.base import Engine
+from chebycf.model.machine import Machine
+from chebycf.progress import Advance, no_progress
+from chebycf.scoring.history import History
+from chebycf.scoring.scorer import Explanation, Question, Scorer
+
+
+class Ranked(NamedTuple):
+    """Lists of item indices, requests x n, that end in -1 where short. The first `n_filtered` are the scorer's."""
+
+    items: Indices
+    scores: Floats
+    n_filtered: Longs
+
+
+class Lister:
+    """Asks an engine's scorers on a machine, for one history or for many."""
+
+    def __init__(self, engine: Engine, machine: Machine) -> None:
+        self._engine, self._machine = engine, machine
+        self.every_item = np.arange(len(engine.item_counts), dtype=np.int32)
+
+    def eligibility(self, count: int, candidates: Indices | None = None) -> Eligibility:
+        """Leave each of so many requests these rising candidates, or else every item."""
+        nothing = SparseRows.empty(count)
+        return Eligibility(
+            self.every_item if candidates is None else candidates, nothing, nothing, np.zeros(count, bool)
+        )
+
+    def best(
+        self, histories: History, question: Question, eligible: Eligibility, n: int, advance: Advance = no_progress
+    ) -> Ranked:
+        """Return full lists, unless too few items are eligible."""
+        ranked = self._top(self._engine.scorer, histories, question, eligible, n, advance)
+        if ranked.n_filtered.sum() < ranked.items.size:
+            unseen = eligible.without(self._engine.seen(histories)) if question.exclude_seen else eligible
+            fill_lists(ranked.items, *self._fallback, unseen)
+        return ranked
+
+    def similar(
+        self, targets: History, question: Question, eligible: Eligibility, n: int, advance: Advance = no_progress
+    ) -> Ranked:
+        """Return the items that are like the one item of each history. There is no fallback."""
+        return self._top(self._engine.similarity, targets, question, eligible, n, advance)
+
+    def scores(self, histories: History, question: Question, items: SparseRows) -> Floats:
+        with self._machine.backend() as backend:
+            return self._engine.scorer.scores(backend, histories, question, items)
+
+    def explain(self, history: History, question: Question, item: int) -> Explanation:
+        """Return the parts of a score, largest first."""
+        with self._machine.backend() as backend:
+            items, parts, sources = self._engine.scorer.explain(backend, history, question, item)
+        order = np.argsort(-parts, kind="stable")
+        return Explanation(items[order], parts[order], None if sources is None else sources[order])
+
+    def _top(
+        self, scorer: Scorer, histories: History, question: Question, eligible: Eligibility, n: int, advance: Advance
+    ) -> Ranked:
+        n = min(n, len(eligible.candidates))
+        with self._machine.backend() as backend:
+            lists = scorer.top(backend, histories, question, eligible, n, advance) if n else None
+        items, scores = lists or Lists.empty(histories.n_users, 1)
+        is_listed = items >= 0
+        return Ranked(items, np.where(is_listed, scores, np.float32(0)), is_listed.sum(axis=1))
+
+    @cached_property
+    def _fallback(self) -> tuple[Indices, Indices]:
+        """The fallback's order, and each item's place in it."""
+        order = frozen(self._engine.fallback, np.int32)
+        return order, frozen(np.argsort(order), np.int32)

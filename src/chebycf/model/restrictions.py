@@ -1,0 +1,151 @@
+"""Allow and deny lists: reading them from any container, and making sure that none switches itself off unseen."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from chebycf.data.catalogue import Catalogue, read_id_list
+from chebycf.data.columns import usual_columns
+from chebycf.data.ids import Vocabulary, spell
+from chebycf.errors import SettingError, warn_unmatched
+from chebycf.kernels.arrays import Eligibility, Indices, Longs, SparseRows
+from chebycf.model.requests import Ids, Subjects, as_sequence, is_collection, may_hold_weights
+
+type ItemList = Ids | Mapping[Any, Ids | None] | None
+
+_FILE_SUFFIXES = ".txt", ".csv", ".tsv", ".jsonl", ".parquet"
+_FEW_REQUESTS = 8
+_IDS_TO_DIAGNOSE = 32
+
+
+def plain_list(name: str, lists: ItemList, items: Vocabulary) -> Any:
+    """Return None, a sequence of ids that holds for everyone, or a dict of each user's own sequence.
+
+    In a dict, the key `...` holds a list for everyone as well.
+    """
+    given: Any = lists
+    if given is None:
+        return None
+    if hasattr(given, "columns"):
+        return read_id_list(given)
+    if isinstance(given, Mapping):
+        return {owner: _ids(name, ids) for owner, ids in given.items() if ids is not None}
+    if hasattr(given, "iloc") and given.dtype.kind == "O" and any(map(is_collection, given)):
+        own: dict[Any, list[Any]] = defaultdict(list)
+        for owner, ids in given.dropna().items():
+            own[owner].extend(_ids(name, ids))
+        return dict(own)
+    if may_hold_weights(items, given):
+        raise SettingError(f"{name} is a Series of numbers with items in its index. Pass its .index or its .tolist().")
+    if hasattr(given, "iloc") and usual_columns([str(level) for level in given.index.names], "user"):
+        raise SettingError(
+            f"{name} is a Series with users in its index. Pass its .groupby(level=0).agg(list) for each user's own "
+            "items, or its .tolist() for items that hold for everyone."
+        )
+    return _ids(name, given)
+
+
+def _ids(name: str, ids: Ids) -> Any:
+    """Return a flat list. A file's name, a test or a mask would pass for unknown items, and so be ignored."""
+    if isinstance(ids, os.PathLike) or (isinstance(ids, str) and ids.lower().endswith(_FILE_SUFFIXES)):
+        raise SettingError(f"{name} takes a list of item ids, not the name of a file. Read {str(ids)!r} into one.")
+    values = as_sequence(name, ids)
+    if len(values) and (callable(values[0]) or isinstance(values[0], bool | np.bool_)):
+        raise SettingError(f"{name} takes item ids, not a function or a mask. Pass the ids that it selects.")
+    return values
+
+
+class Restrictions:
+    """A request's allow and deny lists. Each is shared, or maps a subject's id to a list of its own.
+
+    For a few requests, each list costs its own size and not the catalogue's.
+    """
+
+    def __init__(
+        self,
+        items: Vocabulary,
+        catalogue: Catalogue | None,
+        every_item: Indices,
+        subjects: Subjects | None,
+        allow: ItemList,
+        deny: ItemList,
+    ) -> None:
+        self._items, self._catalogue, self._subjects = items, catalogue, subjects
+        self._count = 1 if subjects is None else len(subjects.indices)
+        self._own: dict[str, tuple[SparseRows, Longs]] = {}
+        wanted, barred = self._read("allow", allow), self._read("deny", deny)
+        self._candidates = every_item if wanted is None else wanted
+        if barred is not None and wanted is None and "deny" not in self._own and self._count <= _FEW_REQUESTS:
+            self._own["deny"] = SparseRows.row(barred), np.zeros(self._count, np.int64)
+        elif barred is not None:
+            self._candidates = np.setdiff1d(self._candidates, barred, assume_unique=True)
+
+    def eligibility(self, run: slice) -> Eligibility:
+        count = len(range(self._count)[run])
+        denied = allowed = SparseRows.empty(count)
+        restricted = np.zeros(count, np.bool_)
+        if "deny" in self._own:
+            lists, rows = self._own["deny"]
+            denied = lists.take(rows[run])
+        if "allow" in self._own:
+            lists, rows = self._own["allow"]
+            allowed, restricted = lists.take(rows[run]), rows[run] >= 0
+        return Eligibility(self._candidates, denied, allowed, restricted)
+
+    def _read(self, name: str, given: ItemList) -> Indices | None:
+        """Return the rising indices of a shared list. Keep any lists of the subjects' own."""
+        if (lists := plain_list(name, given, self._items)) is None:
+            return None
+        shared = lists
+        if isinstance(lists, dict):
+            shared = lists.pop(..., None)
+            self._own[name] = self._own_lists(name, lists)
+        if shared is None:
+            return None
+        indices = self._indices(name, shared)
+        return np.unique(indices[indices >= 0]).astype(np.int32)
+
+    def _own_lists(self, name: str, lists: dict[Any, Any]) -> tuple[SparseRows, Longs]:
+        """Return the lists of a mapping, and each subject's row among them or -1."""
+        if self._subjects is None:
+            raise SettingError(f"{name} must be one list of items here, as there is no user to look up.")
+        by_key: dict[int | str, list[Any]] = defaultdict(list)
+        owners = Subjects.of(self._subjects.vocabulary, as_sequence(f"The keys of {name}", list(lists)))
+        for key, ids in zip(owners.keys(), lists.values(), strict=True):
+            by_key[key].extend(ids)
+        row_of = {key: row for row, key in enumerate(by_key)}
+        rows = np.array([row_of.get(key, -1) for key in self._subjects.keys()], np.int64)  # noqa: SIM118
+        if lists and (owners.indices < 0).all() and (rows < 0).all():
+            self._no_owner(name, list(owners.strangers.values()), list(chain.from_iterable(by_key.values())))
+        indices = self._indices(name, list(chain.from_iterable(by_key.values())))
+        offsets = np.append(0, np.cumsum(indices >= 0))[np.cumsum([0, *map(len, by_key.values())])]
+        return SparseRows.of(offsets, indices[indices >= 0]), rows
+
+    def _indices(self, name: str, ids: Any) -> Longs:
+        indices = self._items.indices(ids)
+        if len(indices) and indices.max() < 0:
+            self._no_item(name, [text for text in map(spell, ids[:_IDS_TO_DIAGNOSE]) if text is not None])
+        return indices
+
+    def _no_item(self, name: str, texts: list[str]) -> None:
+        """A list may well hold only items that never sold. It is an error where it names known items in another way."""
+        for text in texts:
+            if (self._items.indices([piece.strip() for piece in re.split("[,;\t\n]", text)]) >= 0).any():
+                raise SettingError(f"{name} holds {text!r}, which is no item. Pass each id alone, without spaces.")
+        catalogue = self._catalogue
+        if texts and catalogue and catalogue.items.index(texts[0]) < 0 <= catalogue.titles.index(texts[0]).as_py():
+            raise SettingError(f"{name} takes ids, and {texts[0]!r} is a title.")
+        effect = "denies nothing" if name == "deny" else "allows nothing"
+        warn_unmatched(f"The model knows none of the items in {name}, so it {effect}. Check how its ids are written.")
+
+    def _no_owner(self, name: str, owners: list[str], ids: list[Any]) -> None:
+        if len(owners) > 1 and usual_columns(owners, "user") and usual_columns(owners, "item"):
+            raise SettingError(f"{name} is a dict of columns. Pass it as a frame, or map each user to their items.")
+        if self._items.is_text and (self._items.indices(owners) >= 0).any() and (self._items.indices(ids) < 0).all():
+            raise SettingError(f"{name} has items where the users belong. Pass a list of them, or map users to items.")
+        warn_unmatched(f"{name} has lists only for ids that neither the model nor the request has, so it does nothing.")
