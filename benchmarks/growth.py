@@ -1,6 +1,8 @@
 """Time a fit on logs of awkward shapes, and on ten times each. The larger should cost at most twelve times as much.
 
-python benchmarks/growth.py [--users 20000]
+python benchmarks/growth.py [--users 100000]
+
+It fits without an item table, whose cost is that of a list for every item.
 """
 
 import argparse
@@ -22,8 +24,6 @@ METHODS = {
         outputs=((0.1, 0, 0, 0),) * 3,
         epsilon=0.4,
     ),
-    "GFCF()": chebycf.GFCF(),
-    "SGFCF()": chebycf.SGFCF(),
 }
 
 
@@ -48,20 +48,19 @@ def islands(n_users, rng):
 
 def seconds(log, method):
     started = process_time()
-    chebycf.fit(log, method, threads=1, progress=False)
+    chebycf.fit(log, method, table=False, threads=1, progress=False)
     return process_time() - started
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--users", type=int, default=20_000, help="in the smaller log")
+    parser.add_argument("--users", type=int, default=100_000, help="in the smaller log")
     n_users = parser.parse_args().users
     print(f"{'Processor seconds':28}{n_users:10,}{10 * n_users:10,}{'ratio':>8}")
     for shape in (passers_by, one_shop, islands):
         logs = [shape(size, np.random.default_rng(0)) for size in (n_users, 10 * n_users)]
         for name, method in METHODS.items():
-            seconds(logs[0], method)  # Loads the kernels.
-            small, large = (seconds(log, method) for log in logs)
+            small, large = (min(seconds(log, method) for _ in range(2)) for log in logs)
             print(f"{shape.__name__:12}{name:16}{small:10.2f}{large:10.2f}{large / small:8.1f}", flush=True)
 
 

@@ -1,6 +1,7 @@
-"""Measure the HTTP server against an empty route, and then across model swaps, in one run.
+"""Measure the HTTP server against an empty route, and then across model swaps; or else under overload.
 
 python benchmarks/serving.py MODEL [--seconds 3] [--requests 100000] [--workers 1]
+python benchmarks/serving.py MODEL --overload [--seconds 3]
 """
 
 import argparse
@@ -34,7 +35,9 @@ import chebycf
 from chebycf.server.app import create_app
 from chebycf.server.supervisor import supervise
 
+BURST = 500
 CONNECTIONS = 16
+LONG_LIST = 1000
 PATIENCE_SECONDS = 300
 ROUNDS = 3
 SAMPLED_USERS = 2000
@@ -106,19 +109,27 @@ def request(target, body=None):
     return f"{method} {target} HTTP/1.1\r\nHost: localhost\r\n{head}\r\n{content}".encode()
 
 
-def sample_requests(model_file):
+def sample_requests(model_file, n=10):
     """Return requests for a sample of users, by their ids and by their histories."""
     model = chebycf.load(model_file)
     users = np.random.default_rng(0).integers(len(model.user_ids), size=SAMPLED_USERS)
     histories = (model.item_ids[model.events.matrix[[user]].indices].tolist() for user in users)
     return (
-        [request(f"/recommend?{urlencode({'user': user, 'n': 10})}") for user in model.user_ids[users]],
-        [request("/recommend", {"history": history, "n": 10}) for history in histories],
+        [request(f"/recommend?{urlencode({'user': user, 'n': n})}") for user in model.user_ids[users]],
+        [request("/recommend", {"history": history, "n": n}) for history in histories],
     )
 
 
+async def exchange(reader, writer, message):
+    """Return the answer's status. A full client would be the slower side."""
+    writer.write(message)
+    head = await reader.readuntil(b"\r\n\r\n")
+    await reader.readexactly(int(CONTENT_LENGTH.search(head)[1]))
+    return int(head[9:12])
+
+
 def send(server, requests):
-    """Send them over kept-alive connections and count the statuses. A full client would be the slower side."""
+    """Send them over kept-alive connections and count the statuses."""
     statuses = Counter()
 
     async def connection():
@@ -126,10 +137,7 @@ def send(server, requests):
         with closing(writer):
             try:
                 for message in requests:
-                    writer.write(message)
-                    head = await reader.readuntil(b"\r\n\r\n")
-                    await reader.readexactly(int(CONTENT_LENGTH.search(head)[1]))
-                    statuses[int(head[9:12])] += 1
+                    statuses[await exchange(reader, writer, message)] += 1
             except OSError, EOFError:
                 statuses["dropped"] += 1
 
@@ -185,15 +193,76 @@ def swaps(server, requests, total, original, served):
         raise SystemExit(f"Some requests failed: {dict(statuses)}")
 
 
+def offer(server, requests, rate, seconds, spells):
+    """Send at a steady rate, however the server keeps up. Return each spell's latencies, statuses and memory."""
+    latencies, statuses, megabytes = [[] for _ in range(spells)], [Counter() for _ in range(spells)], []
+    idle, stream = [], cycle(requests)
+
+    async def one(spell, due):
+        reader, writer = idle.pop() if idle else await asyncio.open_connection("127.0.0.1", server.port)
+        status = await exchange(reader, writer, next(stream))
+        statuses[spell][status] += 1
+        if status == 200:
+            latencies[spell].append(perf_counter() - due)
+        idle.append((reader, writer))
+
+    async def every():
+        started = perf_counter()
+        async with asyncio.TaskGroup() as group:
+            for spell in range(spells):
+                for due in started + spell * seconds + np.arange(0, seconds, 1 / rate):
+                    await asyncio.sleep(max(due - perf_counter(), 0))
+                    group.create_task(one(spell, due))
+                megabytes.append(group.create_task(asyncio.to_thread(server.megabytes)))
+        for _, writer in idle:
+            writer.close()
+
+    uvloop.run(every())
+    return zip(latencies, statuses, (task.result() for task in megabytes), strict=True)
+
+
+def overload(server, requests, seconds):
+    """The spells of overload follow without a pause, and show whether latency or memory grows as it lasts."""
+    throughput(server, requests, seconds / 3)
+    capacity = throughput(server, requests, seconds)[0]
+    print(f"{'Load':10}{'offered/s':>11}{'answered/s':>12}{'shed':>7}{'median ms':>11}{'99% ms':>9}{'MB':>7}")
+    for load, spells in ((0.5, 1), (1, 1), (5, 4)):
+        for latencies, statuses, megabytes in offer(server, requests, load * capacity, seconds, spells):
+            if statuses.keys() - {200, 503}:
+                raise SystemExit(f"Some requests failed: {dict(statuses)}")
+            middle, high = 1000 * np.percentile(latencies, [50, 99])
+            print(
+                f"{f'{load}x':10}{load * capacity:11,.0f}{statuses[200] / seconds:12,.0f}"
+                f"{statuses[503] / statuses.total():7.0%}{middle:11.1f}{high:9.1f}{megabytes:7,.0f}"
+            )
+
+    clients = [socket.create_connection(("127.0.0.1", server.port)) for _ in range(BURST)]
+    for client, message in zip(clients, requests, strict=False):
+        client.sendall(message)
+    for client in clients:
+        client.close()
+    started = perf_counter()
+    while send(server, iter(requests[:1]))[200] == 0:
+        sleep(0.01)
+    print(f"After {BURST} clients asked and left, the next was answered in {1000 * (perf_counter() - started):.0f} ms.")
+    counts = server.client.get(f"http://127.0.0.1:{server.port}/metrics").text
+    print(*re.findall(r"^chebycf_requests_(?:shed|abandoned)_total .*", counts, re.M), sep="\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="a model file, which is left as it is")
     parser.add_argument("--seconds", type=float, default=3, help="the length of one round of one route")
     parser.add_argument("--requests", type=int, default=100_000, help="the fewest to send across the swaps")
     parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--overload", action="store_true", help="offer long lists at five times the capacity")
     arguments = parser.parse_args()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the command does.
 
+    if arguments.overload:
+        with serving(arguments.model, app_with_empty_route, arguments.workers) as server:
+            overload(server, sample_requests(arguments.model, LONG_LIST)[0], arguments.seconds)
+        return
     by_user, by_history = sample_requests(arguments.model)
     with TemporaryDirectory() as folder:
         served = shutil.copyfile(arguments.model, Path(folder) / "served.chebycf")

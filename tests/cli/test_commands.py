@@ -7,17 +7,12 @@ import sys
 
 import pandas as pd
 import pytest
-from graphs import chain, clustered, lists, log
+from graphs import clustered, lists, log
 from pandas.testing import assert_frame_equal
 
 import chebycf
 
-
-@pytest.fixture(autouse=True)
-def shop(tmp_path, monkeypatch, run):
-    monkeypatch.chdir(tmp_path)
-    chain().to_csv("log.csv", index=False)
-    run("fit", "log.csv", "-o", "shop", "--phi", 1.5, "--eta", 2, "--alpha", 0.2, "--beta", 0.4)
+pytestmark = pytest.mark.usefixtures("shop")
 
 
 def table(printed):
@@ -43,6 +38,7 @@ def test_results_go_to_standard_output_and_remarks_to_standard_error(run):
     [("r.csv", pd.read_csv), ("r.parquet", pd.read_parquet), ("r.jsonl", lambda p: pd.read_json(p, lines=True))],
 )
 def test_a_batch_file_holds_what_python_returns(run, chain_model, name, read):
+    run("fit", "log.csv", "-o", "shop", "--phi", 1.5, "--eta", 2, "--alpha", 0.2, "--beta", 0.4)
     assert run("recommend", "shop", "-o", name).out == ""
     assert_frame_equal(read(name), chain_model.recommend(), check_dtype=False)
 

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from unittest.mock import Mock
 
 import numpy as np
@@ -18,9 +19,14 @@ from chebycf.model.machine import Machine
 METHOD = chebycf.ChebyCF(eta=40)
 
 
+@cache
+def fitted_on(device):
+    return chebycf.fit(clustered(700, 900), METHOD, table=False, device=device)
+
+
 @pytest.fixture
 def model(device):
-    return chebycf.fit(clustered(700, 900), METHOD, table=False, device=device)
+    return fitted_on(device)
 
 
 @pytest.fixture
@@ -54,15 +60,36 @@ def test_an_absent_gpu_is_an_error_before_any_reading(run, tmp_path):
     assert "cuda:99 is not available" in printed.err
 
 
-@pytest.mark.gpu
-def test_a_gpu_is_found_by_number_and_its_free_memory_counts_pytorch_s_cache(monkeypatch):
+@pytest.fixture
+def two_gpus(monkeypatch):
     import torch
-
-    from chebycf.kernels.gpu.device import device_named, find_device
 
     facts = {"is_available": True, "device_count": 2, "current_device": 1, "mem_get_info": (700, 1000)}
     for name, fact in (facts | {"memory_reserved": 200, "memory_allocated": 150}).items():
         monkeypatch.setattr(torch.cuda, name, Mock(return_value=fact))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("compiler", ["absent", "false"], ids=["missing", "failing"])
+def test_triton_s_need_of_a_compiler_is_found_before_any_reading(two_gpus, monkeypatch, tmp_path, compiler):
+    import triton
+    from triton.backends.nvidia import driver
+    from triton.runtime import build
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(build, "_find_compiler", lambda language: compiler)
+    monkeypatch.setattr(driver, "library_dirs", list)
+    monkeypatch.setattr(driver.CudaDriver, "is_active", lambda: True)
+    monkeypatch.setattr(triton.runtime, "driver", type(triton.runtime.driver)())
+    with pytest.raises(chebycf.SettingError, match=f"needs a C compiler.*'{compiler}'"):
+        chebycf.fit(tmp_path / "absent.csv", device="cuda")
+
+
+@pytest.mark.gpu
+def test_a_gpu_is_found_by_number_and_its_free_memory_counts_pytorch_s_cache(two_gpus, monkeypatch):
+    from chebycf.kernels.gpu.device import device_named, find_device
+
+    monkeypatch.setattr("triton.runtime.driver", Mock())
     assert [find_device(name) for name in ("cuda", "cuda:0")] == ["cuda:1", "cuda:0"]
     assert device_named("cuda:1").kernels.__name__.endswith("triton_kernels")
     assert device_named("cuda:1").free_bytes() == 750
@@ -70,9 +97,9 @@ def test_a_gpu_is_found_by_number_and_its_free_memory_counts_pytorch_s_cache(mon
         chebycf.fit(chain(), device="cuda:2")
 
 
-def test_a_pickle_keeps_its_device_and_says_where_that_is_absent(model):
+def test_a_pickle_keeps_its_device_and_says_where_that_is_absent(model, monkeypatch):
     assert pickle.loads(pickle.dumps(model)).machine == model.machine
-    model._machine = Machine(1, "cuda:99")
+    monkeypatch.setattr(model, "_machine", Machine(1, "cuda:99"))
     with pytest.raises(chebycf.SettingError, match="cuda:99 is not available"):
         pickle.loads(pickle.dumps(model))
 
@@ -127,12 +154,29 @@ def test_the_caller_s_precision_changes_no_result_and_is_left_as_it_was(device, 
     try:
         with torch.autocast("cuda" if device == "cuda" else "cpu"):
             scores = chebycf.fit(model.events, METHOD, table=False, device=device).score(range(99))
-        chebycf.fit(chain(), device=device, threads=1)
+        chebycf.fit(chain(), METHOD, device=device, threads=1)
         assert (torch.get_float32_matmul_precision(), torch.get_num_threads()) == ("medium", threads)
     finally:
         torch.set_float32_matmul_precision("highest")
         torch.set_default_dtype(torch.float32)
     np.testing.assert_array_equal(scores, expected)
+
+
+@pytest.mark.parametrize("switch", ["allow_tf32", "fp32_precision"], ids=["older", "newer"])
+def test_tf32_is_off_during_a_job_and_its_switch_still_works_afterwards(hardware, switch):
+    import torch
+
+    matmul = torch.backends.cuda.matmul
+    owner, on, off = (matmul, True, False) if switch == "allow_tf32" else (torch.backends, "tf32", "none")
+    matmul.fp32_precision = "none"
+    setattr(owner, switch, on)
+    try:
+        with hardware.job(1):
+            assert (matmul.fp32_precision, matmul.allow_tf32) == ("ieee", False)
+        assert (matmul.fp32_precision, getattr(owner, switch)) == ("tf32", on)
+    finally:
+        setattr(owner, switch, off)
+    assert matmul.fp32_precision != "tf32"
 
 
 def test_threads_get_the_serial_results(model):

@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -131,6 +130,8 @@ def test_metrics_add_up_over_the_workers_and_outlive_one(command, client):
     counts = samples(client, "chebycf_requests_total")
     assert (counts["GET", "/similar", "404"], counts["other", "other", "404"]) == (6, 6)
     assert samples(client, "chebycf_request_duration_seconds_count")["/similar",] == 6
+    assert samples(client, "chebycf_requests_shed_total").keys() == {()}
+    assert samples(client, "chebycf_requests_abandoned_total") == {(): 0}
     assert "unknown" not in client.get("/metrics").text
 
 
@@ -188,9 +189,8 @@ def test_a_port_in_use_is_one_plain_line(run, command):
     assert f"port {command.port} of 127.0.0.1: it is in use" in line
 
 
-def test_a_missing_extra_says_how_to_install_it():
-    program = "import sys; sys.modules['uvicorn'] = None; from chebycf.cli import main; main()"
-    ending = subprocess.run([sys.executable, "-c", program, "serve", "model"], capture_output=True, text=True)
-    [line] = ending.stderr.splitlines()
-    assert ending.returncode == 1
+def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
+    monkeypatch.delitem(sys.modules, "chebycf.server.supervisor", raising=False)
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    [line] = run("serve", "model", fails=True).err.splitlines()
     assert 'pip install ".[serve]"' in line

@@ -60,6 +60,15 @@ def test_explanations_add_up_to_the_served_score(shop, shop_model):
     assert rows(shop.get("/explain", params={"user": USER, "item": ITEM})) == records(shop_model.explain(USER, ITEM))
 
 
+@pytest.mark.parametrize("name", ["allow", "deny"])
+def test_a_list_without_a_known_item_gets_a_warning(shop, name):
+    def answer(ids):
+        return shop.post("/recommend", json={"user": USER, name: ids}).json()
+
+    assert answer(["nil", 7])["warnings"] == [f"{name}: None of its ids is a known item. The first is 'nil'."]
+    assert answer(["nil", ITEM]).keys() == answer([]).keys() == {"items"}
+
+
 def test_a_stranger_gets_the_labelled_fallback(shop):
     for response in (shop.get("/recommend?user=nobody"), shop.post("/recommend", json={"history": []})):
         assert [row["source"] for row in rows(response)] == ["popular"] * 10

@@ -10,9 +10,9 @@ import chebycf
 
 
 @pytest.fixture(autouse=True)
-def log(tmp_path, monkeypatch):
+def log(tmp_path, monkeypatch, session_on):
+    session_on(None)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
     drifting(80, 60, 900).to_parquet("log.parquet")
     chebycf.fit("log.parquet", chebycf.ChebyCF(eta=8), table=False).save("here.chebycf")
 

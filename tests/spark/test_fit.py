@@ -1,8 +1,10 @@
 """Fits on a real Spark session, against the same fit on one machine."""
 
+import pickle
 from decimal import Decimal
 from functools import reduce
 from operator import add
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,12 @@ import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from graphs import clustered, drifting
+from pyspark import RDD
 from spark_lists import agreement, as_log, listed
 
 import chebycf
 import chebycf.spark
-from chebycf.spark.jobs import total
+from chebycf.spark.jobs import executor_cores, total
 
 TIMED = chebycf.ExtendedChebyCF(eta=8, history_half_life=0.1, trend_half_life=0.05, trend=0.5, trending=0.2)
 
@@ -24,7 +27,7 @@ def test_cut_rows_by_hops_are_those_of_one_machine(spark):
     frame, here = spark.createDataFrame(log), chebycf.fit(log, method).compile(600)
     models = [chebycf.spark.fit(parts, method, neighbours=600) for parts in (frame.coalesce(1), frame.repartition(7))]
     for model in models:
-        assert all(map(np.array_equal, model.engine.table.rows, here.engine.table.rows, strict=False))
+        assert all(map(np.array_equal, model.engine.table.rows, here.engine.table.rows, strict=True))
         assert model.info() == here.info() | {"histories": False, "depth": len(here.item_ids)}
     assert agreement(listed(models[0], frame), chebycf.fit(log, method, table=False)) >= 0.985
 
@@ -50,6 +53,39 @@ def test_the_partitioning_changes_nothing_and_the_shards_only_rounding(spark):
     here = chebycf.fit(log, TIMED, table=False)
     assert agreement(first, here) >= 0.999
     assert agreement(many, here) >= 0.999
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_what_grows_with_the_events_reaches_java_in_small_pieces(spark, monkeypatch, shards):
+    """Spark refuses a pickled value of over 2 GB."""
+    persist, sizes = RDD.persist, []
+
+    def measured(values, level):
+        sizes.append(persist(values, level).map(lambda value: len(pickle.dumps(value))).collect())
+        return values
+
+    monkeypatch.setattr(RDD, "persist", measured)
+    log, method = as_log(clustered(30_000, 60)), chebycf.LinearFilter()
+    model = chebycf.spark.fit(spark.createDataFrame(log), method, shards=shards)
+    assert min(map(sum, sizes)) > 1_000_000
+    assert max(map(max, sizes)) < 300_000
+    pd.testing.assert_frame_equal(model.recommend_for([1]), chebycf.fit(log, method).recommend_for([1]), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("master", "setting", "cores"),
+    [
+        ("local[8]", "2", 8),
+        ("spark://master", None, 8),
+        ("spark://master", "2", 2),
+        ("yarn", None, 1),
+        ("yarn", "4", 4),
+        ("k8s://master", None, 1),
+    ],
+)
+def test_an_executors_cores_follow_the_default_of_each_kind_of_cluster(master, setting, cores):
+    settings = {"spark.executor.cores": setting} if setting else {}
+    assert executor_cores(Mock(master=master, defaultParallelism=8, getConf=lambda: settings)) == cores
 
 
 def test_many_shards_are_added_up_in_a_fixed_order(spark):

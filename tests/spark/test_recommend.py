@@ -10,6 +10,7 @@ from spark_lists import listed
 
 import chebycf
 import chebycf.spark
+from chebycf.errors import UnmatchedIdsWarning
 
 METHOD = chebycf.ExtendedChebyCF(eta=8, history_half_life=0.1, trend_half_life=0.05, trending=0.2)
 
@@ -88,6 +89,17 @@ def test_users_come_back_as_they_went_in(spark, model, here, kind, user):
     lists = listed(model, spark.createDataFrame([(user, "sku1")], f"user {kind}, item string"), n=3)
     assert lists["user_id"].tolist() == [user] * 3
     assert lists["item_id"].tolist() == here.recommend_for(["sku1"], n=3)["item_id"].tolist()
+
+
+def test_a_list_that_matches_nothing_is_warned_of_on_the_driver(spark, model, frame, recwarn):
+    def warned(deny):
+        recwarn.clear()
+        chebycf.spark.recommend(model, frame, deny=deny)
+        return [str(each.message) for each in recwarn if each.category is UnmatchedIdsWarning]
+
+    assert warned({"3": ["sku1"], ...: ["nil"]}) == []
+    [users], [items] = warned({"ann": ["sku1"]}), warned(spark.createDataFrame([(3, "nil")], ["user", "item"]))
+    assert ("only for users" in users, "none of the items" in items) == (True, True)
 
 
 def test_a_model_is_shipped_once(log, frame):

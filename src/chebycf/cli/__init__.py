@@ -2,9 +2,10 @@
 
 import os
 import sys
+import warnings
 
 from chebycf.errors import ChebyCFError
-from chebycf.progress import printable
+from chebycf.progress import printable, say
 
 
 def main() -> None:
@@ -15,7 +16,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         try:
-            app(prog_name="chebycf")
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+                app(prog_name="chebycf")
         finally:
             sys.stdout.flush()
     except ChebyCFError as error:

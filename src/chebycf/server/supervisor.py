@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
 from multiprocessing import resource_tracker
@@ -19,7 +20,7 @@ from uvicorn.supervisors import Multiprocess
 
 from chebycf.atomic import scratch_folder
 from chebycf.checks import whole_number
-from chebycf.errors import ChebyCFError, SettingError
+from chebycf.errors import ChebyCFError, SettingError, UnmatchedIdsWarning
 from chebycf.server.access import Access
 from chebycf.server.app import create_app
 from chebycf.server.snapshot import Publisher, Snapshot
@@ -100,6 +101,7 @@ def _keep_ctrl_c_from_workers() -> None:
 
 
 def _start_worker(app: Callable[[Snapshot, Access], FastAPI], snapshot: Snapshot, access: Access) -> FastAPI:
+    warnings.simplefilter("ignore", UnmatchedIdsWarning)  # The answer carries it.
     try:
         return app(snapshot, access)
     except Exception:

@@ -103,7 +103,8 @@ def fit(
         if count == 1:
             log = read_shards(rows, reading, 1).map(partial(_checked, check_room))
             if method is None:
-                method, evidence = choose_gathered(holdings.kept(log), tolerance, seed, reporter)
+                log = holdings.kept(log)
+                method, evidence = choose_gathered(log, tolerance, seed, reporter)
             draft = draft_gathered(log, method, tolerance, holdings, reporter)
         else:
             in_parts = reading.for_parts(rows)
@@ -150,10 +151,10 @@ def _some_users(rows: DataFrame, share: float, seed: int) -> DataFrame:
 
 
 def _with_tables(draft: Draft, neighbours: int | None, backend: Backend, reporter: Reporter) -> Fitted:
-    fitted, plans = draft
+    fitted, recipes = draft
     engine = fitted.engine
     assert isinstance(engine, FilterEngine)
-    table = table_of(plans[0], engine.filter, neighbours, backend, reporter) if plans else None
+    table = table_of(recipes[0], engine.filter, neighbours, backend, reporter) if recipes else None
     unbiased = replace(engine.filter, bias=None)
-    similar = table_of(plans[1], unbiased, LEAST_WIDE, backend, Reporter(False)) if plans[1:] else None
+    similar = table_of(recipes[1], unbiased, LEAST_WIDE, backend, Reporter(False)) if recipes[1:] else None
     return replace(fitted, engine=replace(engine, table=table, similar=similar))

@@ -3,9 +3,9 @@
 One executor builds the filter as one machine would. Every executor then takes a copy and works out some of the rows.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +22,8 @@ from chebycf.model.fitted import Fitted
 from chebycf.model.intake import doubtful_ids, remark_on_reading
 from chebycf.model.machine import Machine
 from chebycf.progress import Advance, Reporter, no_progress
-from chebycf.spark.jobs import Holdings, executor_cores, task_machine
-from chebycf.spark.tables import Draft, Plan, filled, task_count
+from chebycf.spark.jobs import Holdings, executor_cores, from_cells, task_machine
+from chebycf.spark.tables import Draft, TableRecipe, filled, task_count
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.form import GraphForm
 from chebycf.spectral.graph import Graph
@@ -32,6 +32,7 @@ from chebycf.tables.tabulator import RowSource, Sample
 from chebycf.tuning.choice import choose_reported
 
 Choice = tuple[FilterMethod | None, dict[str, Any] | None]
+type _Share = tuple[Indices, Indices]  # Some places in a table, and the slots of their items.
 
 
 class _Built(NamedTuple):
@@ -57,13 +58,13 @@ def draft_gathered(
     log: RDD[Events], method: FilterMethod | None, tolerance: float, holdings: Holdings, reporter: Reporter
 ) -> Draft:
     """Build the filter from a log of one partition."""
-    built = holdings.kept(log.map(partial(_build, method, tolerance, executor_cores(log.context))))
+    built = holdings.kept_cells(log.map(partial(_build, method, tolerance, executor_cores(log.context))))
     with reporter.stage("Building the filter on an executor"):
-        [(fitted, samples, remarks)] = built.map(itemgetter(slice(1, None))).collect()
+        [(fitted, samples, remarks)] = built.mapPartitions(lambda cells: [from_cells(cells)[1:]]).collect()
     for remark in remarks:
         reporter.remark(remark)
-    plans = [Plan(sample, [partial(_source, built, number)], True) for number, sample in enumerate(samples)]
-    return Draft(fitted, plans)
+    recipes = [TableRecipe(sample, [partial(_source, built, number)], True) for number, sample in enumerate(samples)]
+    return Draft(fitted, recipes)
 
 
 def _choose(tolerance: float, seed: int, cores: int, events: Events) -> tuple[Choice, list[str]]:
@@ -87,19 +88,21 @@ def _build(method: FilterMethod | None, tolerance: float, cores: int, events: Ev
     return _Built([own for own, _ in wanted], detached, samples, reporter.remarks)
 
 
-def _source(built: RDD[_Built], number: int) -> RowSource:
+def _source(built: RDD[bytes], number: int) -> RowSource:
     def rows(slots: Indices, room: ItemRows, advance: Advance) -> ItemRows:
         context = built.context
         places = np.array_split(np.arange(len(slots), dtype=np.int32), task_count(room, context.defaultParallelism))
         shares = context.parallelize([(some, slots[some]) for some in places], len(places))
-        return filled(room, built.cartesian(shares).map(partial(_tabulate, number, room.width)), advance)
+        return filled(room, built.cartesian(shares).mapPartitions(partial(_tabulate, number, room.width)), advance)
 
     return rows
 
 
-def _tabulate(number: int, width: int, task: tuple[_Built, tuple[Indices, Indices]]) -> tuple[Indices, ItemRows]:
-    built, (places, slots) = task
-    graph_filter = built.filters[number]
+def _tabulate(number: int, width: int, pairs: Iterable[tuple[bytes, _Share]]) -> list[tuple[Indices, ItemRows]]:
+    """Work out one share of the rows, which comes paired with each cell of a `_Built`."""
+    cells, shares = zip(*pairs, strict=True)
+    graph_filter, (places, slots) = from_cells(cells).filters[number], shares[0]
+    del cells, shares
     with task_machine().backend() as backend:
         room = room_for(len(slots), width, graph_filter.graph.n_items)
-        return places, tabulate(backend, GraphForm(graph_filter), slots, room, no_progress)
+        return [(places, tabulate(backend, GraphForm(graph_filter), slots, room, no_progress))]

@@ -137,7 +137,7 @@ def _finished(shared: Broadcast[_Task], cells: Iterable[Any]) -> Iterator[tuple[
             slots, lines = task.slots[places], buffer[:, : len(places)]
             lines[:] = 0
             for _, parts in groupby(own_cells, attrgetter("shard")):
-                if isinstance(piece := from_cells(parts), _Histories):
+                if isinstance(piece := from_cells(part.cell for part in parts), _Histories):
                     piece.add_rows(backend, lines)
                 else:
                     lines += piece

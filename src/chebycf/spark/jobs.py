@@ -49,9 +49,11 @@ def task_machine() -> Machine:
 
 def executor_cores(context: SparkContext) -> int:
     """Return the cores that a task may use while it is the only one."""
-    if context.master.partition("[")[0] == "local":
-        return int(context.defaultParallelism)
-    return int(context.getConf().get("spark.executor.cores", "1"))
+    cores = None if context.master.partition("[")[0] == "local" else context.getConf().get("spark.executor.cores")
+    if cores is None and context.master.startswith(("yarn", "k8s:")):
+        return 1
+    # Elsewhere an executor takes all its worker's cores. The cluster's are a bound, which the task cuts to its own.
+    return int(cores or context.defaultParallelism)
 
 
 class Holdings(ExitStack):
@@ -62,8 +64,14 @@ class Holdings(ExitStack):
         self.context = context
 
     def kept[T](self, values: RDD[T], level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> RDD[T]:
-        self.callback(values.unpersist)
-        return values.persist(level)
+        """Keep one value a partition. Only the RDD that this returns reads what is kept."""
+        return self.kept_cells(values, level).mapPartitions(lambda cells: [from_cells(cells)])
+
+    def kept_cells(self, values: RDD[Any], level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> RDD[bytes]:
+        """Keep each partition's value in cells. Spark cannot pass one of over 2 GB between Python and Java whole."""
+        cells = values.flatMap(to_cells)
+        self.callback(cells.unpersist)
+        return cells.persist(level)
 
     def shared[T](self, value: T) -> Broadcast[T]:
         broadcast = self.context.broadcast(value)
@@ -140,5 +148,5 @@ def to_cells(value: object) -> Iterator[bytes]:
     return iter(partial(BytesIO(pickle.dumps(value, pickle.HIGHEST_PROTOCOL)).read, _CELL_BYTES), b"")
 
 
-def from_cells(rows: Iterable[Any]) -> Any:
-    return pickle.loads(b"".join(row.cell for row in rows))
+def from_cells(cells: Iterable[bytes]) -> Any:
+    return pickle.loads(b"".join(cells))

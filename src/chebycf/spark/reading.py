@@ -86,7 +86,7 @@ def read_shards(by_role: DataFrame, reading: Reading, count: int) -> RDD[Events]
     # Even for one, this is a shuffle, so that the whole cluster runs the query behind the frame.
     parts = by_role.repartition(count, "user")
     cells = parts.mapInArrow(partial(_read_into_cells, reading), "cell binary")
-    return cells.rdd.mapPartitions(lambda rows: [from_cells(rows)])
+    return cells.rdd.mapPartitions(lambda rows: [from_cells(row.cell for row in rows)])
 
 
 def _read_into_cells(reading: Reading, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, Unpack
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import DataType, IntegralType, LongType, NumericType, StringType
 
@@ -15,7 +15,7 @@ from chebycf.data.catalogue import list_columns, read_id_list
 from chebycf.data.columns import only_column, usual_columns
 from chebycf.data.ids import Vocabulary, is_blank, plain_ids
 from chebycf.data.options import ReadOptions
-from chebycf.errors import SettingError
+from chebycf.errors import SettingError, warn_unmatched
 from chebycf.model.model import Model
 from chebycf.model.requests import Ids, as_sequence, stranger_text
 from chebycf.model.restrictions import ItemList, plain_list
@@ -71,6 +71,8 @@ def recommend(
         sources |= {name: lists.pop(name) for name in list(lists) if isinstance(lists[name], DataFrame)}
         if users is not None:
             sources["users"] = _users(users, events)
+        for name in ("allow", "deny"):
+            _check_matches(name, sources.get(name, lists.get(name)), model, sources.get("users", events))
         label = _label_type({sources[name].schema["user"].dataType for name in ("events", "users") if name in sources})
         reading, is_integer = reading.for_parts(events), label == LongType()
         task = _Lister(ship(context, model), reading, tuple(sources), n, exclude_seen, lists, is_integer)
@@ -127,6 +129,23 @@ def _lists(name: str, lists: Any, model: Model) -> Any:
     return plain_list(name, lists, model.items)
 
 
+def _check_matches(name: str, lists: Any, model: Model, users: DataFrame) -> None:
+    """Warn here of a list that has no effect. An executor sees only some users, and nobody sees its warnings."""
+    owners, items = None, lists
+    if isinstance(lists, DataFrame):
+        owners, items = lists, read_id_list(lists.select("item").distinct().toArrow())
+    elif isinstance(lists, Mapping):
+        named = [user for user in lists if user is not ...]
+        owners = _users(named, users) if named else None
+        items = [item for ids in lists.values() if ids is not None for item in ids]
+    if items is not None:
+        model.recommend_for([], n=1, **{name: items})  # type: ignore[arg-type]
+    if owners is not None and not owners.isEmpty():
+        asked, listed = (own.select(_spelling().alias("key")) for own in (users, owners))
+        if asked.join(listed, "key", "semi").isEmpty():
+            warn_unmatched(f"{name} has lists only for users who get no recommendations here, so it does nothing.")
+
+
 def _users(users: Any, events: DataFrame) -> DataFrame:
     if isinstance(users, DataFrame):
         names = users.columns
@@ -149,9 +168,7 @@ def _label_type(kinds: set[DataType]) -> DataType:
 def _by_user(sources: Mapping[str, DataFrame]) -> DataFrame:
     """Stack the sources, and bring all rows of a user to one partition."""
     user, is_uniform = sql.col("user"), len({source.schema["user"].dataType for source in sources.values()}) == 1
-    # Ids match by their spelling, so 42 has to meet "42" and 42.0.
-    spelling = sql.coalesce(sql.expr("try_cast(user AS DOUBLE)").cast("string"), user.cast("string"))
-    key = (user if is_uniform else spelling).alias("key")
+    key = (user if is_uniform else _spelling()).alias("key")
     stacked = reduce(
         lambda upper, lower: upper.unionByName(lower, allowMissingColumns=True),
         (
@@ -162,6 +179,11 @@ def _by_user(sources: Mapping[str, DataFrame]) -> DataFrame:
         ),
     )
     return stacked.repartition("key").drop("key")
+
+
+def _spelling() -> Column:
+    """Users match by their spelling, so 42 has to meet "42" and 42.0."""
+    return sql.coalesce(sql.expr("try_cast(user AS DOUBLE)").cast("string"), sql.col("user").cast("string"))
 
 
 def _rows_of(source: str, rows: pa.Table) -> pa.Table:

@@ -27,7 +27,7 @@ from chebycf.spark.graph import ShardedGraph
 from chebycf.spark.jobs import Holdings, combined, total
 from chebycf.spark.scoring import ShardedForm
 from chebycf.spark.shards import Contents, Survey
-from chebycf.spark.tables import Draft, Plan
+from chebycf.spark.tables import Draft, TableRecipe
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.weighting import Weighting
 from chebycf.tables.building import gram_is_exact
@@ -50,7 +50,7 @@ class ShardedLog:
     @classmethod
     def of(cls, parts: RDD[Events], holdings: Holdings, reporter: Reporter) -> ShardedLog:
         with reporter.stage("Reading"):
-            holdings.kept(parts, StorageLevel.DISK_ONLY)
+            parts = holdings.kept(parts, StorageLevel.DISK_ONLY)
             items, report, rules, doubtful = combined(parts.map(Contents.of), _both)
         remark_on_reading(report, doubtful, reporter)
         if not report.n_pairs:
@@ -82,7 +82,7 @@ class ShardedLog:
             remarks=tuple(reporter.remarks[earlier_remarks:]),
         )
 
-        def plan(own: Filter, histories: SparseRows) -> Plan:
+        def recipe(own: Filter, histories: SparseRows) -> TableRecipe:
             with reporter.stage("Ranking a sample of users"):
                 sample = Sample.scored(backend, ShardedForm(own), histories, graph.n_items)
             branches = [with_basis(branch, built.branches) for branch in own.branches]
@@ -90,12 +90,12 @@ class ShardedLog:
             sources = [
                 partial(gram_source, graph, branches, width, backend, reporter) for width in [GRAM_WIDTH, *widths]
             ]
-            return Plan(sample, sources, gram_is_exact(own))
+            return TableRecipe(sample, sources, gram_is_exact(own))
 
-        plans = [plan(built, self._histories(built.weighting, _SAMPLED_USERS))] if built.branches else []
+        recipes = [recipe(built, self._histories(built.weighting, _SAMPLED_USERS))] if built.branches else []
         if method.follows_trends:
-            plans.append(plan(timeless_filter(graph), single_items(graph.n_items)))
-        return Draft(fitted, plans)
+            recipes.append(recipe(timeless_filter(graph), single_items(graph.n_items)))
+        return Draft(fitted, recipes)
 
     def clock(self) -> Clock | None:
         stride, times = -(-self.graph.n_edges // _SAMPLED_TIMES), self.shards.map(_known_times)

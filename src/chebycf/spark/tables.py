@@ -18,7 +18,7 @@ from chebycf.tables.tabulator import AGREEMENT, Route, RowSource, Sample, Tabula
 _BYTES_PER_TASK = 64 << 20
 
 
-class Plan(NamedTuple):
+class TableRecipe(NamedTuple):
     """How to build one table. Each of the `sources` is dearer than the one before, and closer to the filter."""
 
     sample: Sample
@@ -27,16 +27,18 @@ class Plan(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """A detached model without tables, with a plan for each that it needs: its own, and that of its similar items."""
+    """A detached model without tables, and a recipe for each that it needs: its own, and one of similar items."""
 
     fitted: Fitted
-    plans: list[Plan]
+    recipes: list[TableRecipe]
 
 
-def table_of(plan: Plan, frame: Filter, neighbours: int | None, backend: Backend, reporter: Reporter) -> ItemTable:
+def table_of(
+    recipe: TableRecipe, frame: Filter, neighbours: int | None, backend: Backend, reporter: Reporter
+) -> ItemTable:
     """Build from the first source that keeps the sample's lists. `frame` is the filter without its graph."""
-    routes = [Route(prepare, plan.ends_exact and prepare is plan.sources[-1]) for prepare in plan.sources]
-    table = Tabulator(backend, frame, plan.sample, reporter).table(routes, neighbours)
+    routes = [Route(prepare, recipe.ends_exact and prepare is recipe.sources[-1]) for prepare in recipe.sources]
+    table = Tabulator(backend, frame, recipe.sample, reporter).table(routes, neighbours)
     if table.agreement < AGREEMENT:
         reporter.remark("The items have too few users for a closer table from shards. shards=1 gives one.")
     return table

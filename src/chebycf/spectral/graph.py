@@ -18,6 +18,7 @@ from chebycf.kernels.arrays import Doubles, Indices, Longs, SparseRows, frozen
 from chebycf.kernels.backend import Backend
 from chebycf.kernels.cpu.clusters import cluster
 from chebycf.spectral.gram import Gram, Operator, Side
+from chebycf.spectral.leaves import with_leaves_merged
 
 _POWER_STEPS = 16
 
@@ -154,7 +155,11 @@ class Graph:
         for user_slots, item_slots in map(self.component, numbers):
             users, items = all_users.part(user_slots, item_slots), all_items.part(item_slots, user_slots)
             on_users = users.edges.n_rows <= items.edges.n_rows
-            yield Gram(backend, users, items, on_users=True) if on_users else Gram(backend, items, users)
+            yield (
+                Gram(backend, users, items, on_users=True)
+                if on_users
+                else Gram(backend, *with_leaves_merged(items, users))
+            )
 
     def sum_over_users(self, user_weights: Doubles, *, power: int = 1, through: Doubles | None = None) -> Doubles:
         """Add up each item's users' weights, each times its edge to a power, and times the user's sum of `through`."""

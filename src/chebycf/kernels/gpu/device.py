@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from subprocess import CalledProcessError
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from torch import Tensor
 
 from chebycf.errors import SettingError
 from chebycf.kernels.gpu import torch_kernels
+from chebycf.kernels.gpu.precision import full_precision
 from chebycf.kernels.gpu.sparse import SparseKernels
 from chebycf.kernels.memory import NotEnoughMemoryError, free_bytes
 
@@ -69,10 +71,7 @@ class Device:
     @contextmanager
     def job(self, threads: int) -> Iterator[None]:
         """Compute in full float32 whatever the caller has set: with TF32, Lanczos' basis would not stay orthogonal."""
-        with _turn, torch.autocast(self.place.type, enabled=False), ExitStack() as restore:
-            for matmul in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):
-                restore.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
-                matmul.fp32_precision = "ieee"
+        with _turn, torch.autocast(self.place.type, enabled=False), full_precision(), ExitStack() as restore:
             restore.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)
             try:
@@ -97,8 +96,22 @@ def find_device(name: str) -> str:
         if index >= count:
             raise SettingError(f"The device {name} is not available: the last GPU is cuda:{count - 1}.")
         name = f"cuda:{index}"
+        _start_triton(name)
     device_named(name)
     return name
+
+
+def _start_triton(name: str) -> None:
+    """Triton compiles its driver from C, unless it has it cached. Left to itself, it would do so in mid-fit."""
+    import triton
+
+    try:
+        triton.runtime.driver.active.get_current_target()
+    except (RuntimeError, AssertionError, OSError, CalledProcessError) as error:
+        raise SettingError(
+            f"The device {name} is not available: Triton cannot start. It needs a C compiler (gcc or clang on PATH, "
+            f"or one that CC names) and Python's headers. It says: {error}"
+        ) from error
 
 
 @cache

@@ -1,0 +1,53 @@
+"""The command that erases users and items from a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import chebycf
+from chebycf.cli.id_lists import Encoding, say_unknown
+from chebycf.cli.options import Device, ModelFile, Quiet, Threads
+from chebycf.cli.saving import ChangedOutput, check_model_output, save_changed
+from chebycf.errors import DataError, SettingError
+
+Ids = Annotated[list[str] | None, typer.Option(metavar="ID", help="Repeatable.")]
+IdFiles = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="One id a line. Repeatable.")]
+
+
+def forget(
+    model: ModelFile,
+    output: ChangedOutput,
+    user: Ids = None,
+    item: Ids = None,
+    users: IdFiles = None,
+    items: IdFiles = None,
+    encoding: Encoding = None,
+    device: Device = "cpu",
+    threads: Threads = None,
+    quiet: Quiet = False,
+) -> None:
+    """Erase users or items from a model, as if they had never been in the log."""
+    if not (user or item or users or items):
+        raise SettingError("Say what to forget, with --user, --item, --users or --items.")
+    check_model_output(output, *map(str, (users or []) + (items or [])))
+    user_ids, item_ids = _ids(user, users, encoding), _ids(item, items, encoding)
+
+    def without(old: chebycf.Model) -> chebycf.Model:
+        # Even with --quiet: a misspelt id leaves someone in the model.
+        say_unknown(old.events.users, user_ids, "users are not in the model", quiet=False)
+        say_unknown(old.items, item_ids, "items are not in the model", quiet=False)
+        return old.forget(users=user_ids, items=item_ids, progress=not quiet)
+
+    save_changed(model, without, output, quiet, device=device, threads=threads)
+
+
+def _ids(given: list[str] | None, files: list[Path] | None, encoding: str | None) -> list[Any]:
+    from chebycf.data.catalogue import read_id_list
+
+    ids: list[Any] = list(given or ())
+    for file in files or ():
+        if isinstance(listed := read_id_list(file, encoding=encoding), dict):
+            raise DataError(f"{file} is a table of users and items. Give a file of one id a line.")
+        ids += listed
+    return ids

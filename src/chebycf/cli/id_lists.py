@@ -1,0 +1,79 @@
+"""The files of --allow and --deny, and remarks on the ids that a model does not know."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from chebycf.cli.output import say
+from chebycf.errors import SettingError, UnmatchedIdsWarning
+
+if TYPE_CHECKING:
+    from chebycf.data.ids import Vocabulary
+
+Allow = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="List only these: one item a line, or user,item rows. Repeatable."),
+]
+Deny = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Never list these, in the same form. Repeatable.")
+]
+Encoding = Annotated[str | None, typer.Option(help="The encoding of those files. [default: utf-8]")]
+
+
+def read_lists(
+    files: dict[str, list[Path] | None],
+    encoding: str | None,
+    items: Vocabulary,
+    owners: Vocabulary | None,
+    asked_for: Sequence[str],
+    quiet: bool,
+) -> dict[str, Any]:
+    """Return `allow` and `deny`, each of all its files together.
+
+    A table's rows are for the `owners`, where those are known, or for the strangers among those `asked_for`.
+    """
+    from chebycf.data.catalogue import read_id_list
+
+    lists: dict[str, Any] = {}
+    for name, paths in files.items():
+        by_owner: dict[Any, list[Any]] = defaultdict(list)
+        for path in paths or ():
+            read = read_id_list(path, encoding=encoding)
+            own: dict[Any, list[Any]] = read if isinstance(read, dict) else {...: read}
+            if isinstance(read, dict) and owners is not None and not _is_for_any(list(read), owners, asked_for):
+                _warn(f"{path} is a table, and has no row for a known id. Its first is for {next(iter(read))!r}.")
+            listed = [item for ids in own.values() for item in ids]
+            if listed and (items.indices(listed) < 0).all():
+                _warn(f"None of the items in {path} is known. The first is {listed[0]!r}.")
+            else:
+                say_unknown(items, listed, f"items in {path} are unknown and ignored", quiet)
+            for owner, ids in own.items():
+                by_owner[owner] += ids
+        if name == "allow" and ... in by_owner and len(by_owner) > 1:
+            raise SettingError(
+                "--allow has a list for everyone and a table of users' own, which could mean the items in either or "
+                "those in both. Give files of one kind."
+            )
+        if paths:
+            lists[name] = by_owner[...] if by_owner.keys() == {...} else dict(by_owner)
+    return lists
+
+
+def say_unknown(vocabulary: Vocabulary, ids: list[Any], consequence: str, quiet: bool) -> None:
+    unknown = (vocabulary.indices(ids) < 0).nonzero()[0]
+    if len(unknown):
+        say(f"{len(unknown):,} of {len(ids):,} {consequence}; the first is {ids[unknown[0]]!r}.", quiet=quiet)
+
+
+def _is_for_any(ids: list[Any], owners: Vocabulary, asked_for: Sequence[str]) -> bool:
+    return not ids or bool((owners.indices(ids) >= 0).any()) or not set(asked_for).isdisjoint(map(str, ids))
+
+
+def _warn(text: str) -> None:
+    """Even --quiet does not hide a filter that has no effect. The model would say so again, without the file's name."""
+    say(f"Warning: {text}", quiet=False)
+    warnings.simplefilter("ignore", UnmatchedIdsWarning)
