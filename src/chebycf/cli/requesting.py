@@ -51,7 +51,7 @@ def recommend(
     else:
         cluster.refuse_machine(device, threads, history=history, format=format)
     loaded = chebycf.load(model, device=device, threads=threads)
-    users = loaded.events.users if spark is None else None  # On Spark, they are those of the events.
+    users = loaded.events.users if spark is None and not history else None
     lists = read_lists({"allow": allow, "deny": deny}, encoding, loaded.items, users, user or (), quiet)
     request = {"n": n, "exclude_seen": not include_seen, **lists}
     if spark is not None:

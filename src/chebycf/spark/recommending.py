@@ -139,7 +139,7 @@ def _check_matches(name: str, lists: Any, model: Model, users: DataFrame) -> Non
         owners = _users(named, users) if named else None
         items = [item for ids in lists.values() if ids is not None for item in ids]
     if items is not None:
-        model.recommend_for([], n=1, **{name: items})  # type: ignore[arg-type]
+        model.recommend_for([], n=1, **{name: items})
     if owners is not None and not owners.isEmpty():
         asked, listed = (own.select(_spelling().alias("key")) for own in (users, owners))
         if asked.join(listed, "key", "semi").isEmpty():
