@@ -108,7 +108,7 @@ def test_pip_refuses_an_extra_that_it_would_have_to_compile(tmp_path, wheel, ext
     pip = sys.executable, "-m", "pip", "--python", tmp_path / "bin/python"
     ended = subprocess.run([*pip, "install", "--dry-run", f"{wheel}[{extra}]"], capture_output=True, text=True)
     assert ended.returncode != 0
-    assert ended.stderr.rstrip().endswith("has-no-build-for-this-python-so-use-python-3.14")
+    assert f"{extra}==0+has-no-build-for-this-python-so-use-python-3.14" in ended.stderr.splitlines()[-1]
 
 
 def test_the_wheel_holds_the_source_folder_and_the_licence(wheel):
