@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import chebycf
 from chebycf.evaluation.evaluate import find_truth
-from chebycf.evaluation.metrics import Tally
+from chebycf.scoring.metrics import Tally
 from chebycf.tuning.choice import plan_of_fit
 
 N = 20

@@ -18,7 +18,7 @@ from workloads import WORKLOADS
 
 import chebycf
 from chebycf.evaluation.evaluate import find_truth
-from chebycf.evaluation.metrics import Tally
+from chebycf.scoring.metrics import Tally
 
 N = 20
 SAMPLED_USERS = 512

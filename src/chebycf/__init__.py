@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from chebycf.methods.linkprop import LinkProp
     from chebycf.methods.pgsp import PGSP
     from chebycf.methods.popular import Popular, Trending
+    from chebycf.methods.ranker import Ranker
     from chebycf.methods.registry import preset
     from chebycf.methods.sgfcf import SGFCF
     from chebycf.model.fit import fit
@@ -59,6 +60,7 @@ __all__ = [
     "NotEnoughMemoryError",
     "OutputError",
     "Popular",
+    "Ranker",
     "SettingError",
     "Trending",
     "UnknownIdError",
@@ -90,6 +92,7 @@ _HOMES = {
     "NotEnoughMemoryError": "kernels.memory",
     "PGSP": "methods.pgsp",
     "Popular": "methods.popular",
+    "Ranker": "methods.ranker",
     "SGFCF": "methods.sgfcf",
     "Trending": "methods.popular",
     "evaluate": "evaluation.evaluate",

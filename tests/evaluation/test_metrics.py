@@ -5,8 +5,8 @@ import scipy.sparse as sp
 from graphs import clustered, log
 
 import chebycf
-from chebycf.evaluation.metrics import Tally
 from chebycf.kernels.arrays import SparseRows
+from chebycf.scoring.metrics import Tally
 
 
 def measure(lists, truths, n):

@@ -3,10 +3,10 @@ import pytest
 from numpy.polynomial.chebyshev import chebval
 
 import chebycf
-from chebycf.evaluation.metrics import accuracy, contains
 from chebycf.progress import Reporter
 from chebycf.reproduce import truncation
 from chebycf.reproduce.datasets import open_dataset
+from chebycf.scoring.metrics import accuracy
 
 METHOD = chebycf.ChebyCF(phi=8, eta=7, alpha=0.3, beta=0.3)
 
@@ -36,7 +36,7 @@ def test_each_share_is_the_filter_of_a_dense_svd(data):
         for name, weights in {"ChebyCF": ours * kept, "ideal pass": kept}.items():
             scores = matrix * degrees**-METHOD.beta @ (vectors.T * weights) @ vectors * degrees**METHOD.beta
             lists = np.where(matrix, np.inf, -scores)[graph.tested].argsort()[:, :20]
-            hits = contains(graph.truth, np.arange(len(lists))[:, None], lists)
+            hits = graph.truth.contains(np.arange(len(lists))[:, None], lists)
             assert found[name, share] == pytest.approx(accuracy(hits, graph.truth.lengths, 20)["ndcg"].mean(), abs=2e-4)
 
 

@@ -10,7 +10,7 @@ from chebycf.cli.output import show
 
 def info(model: ModelFile, as_json: Json = False) -> None:
     """Show what a model file holds."""
-    from chebycf.tuning.verdict import evidence_lines
+    from chebycf.scoring.evidence import evidence_lines
 
     facts: dict[str, Any] = chebycf.load(model).info() | {"bytes": model.expanduser().stat().st_size}
     if as_json:

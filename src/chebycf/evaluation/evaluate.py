@@ -11,10 +11,10 @@ from chebycf.data.events import Events
 from chebycf.data.options import ReadOptions
 from chebycf.data.reading import Source, read_events_like
 from chebycf.errors import DataError, SettingError
-from chebycf.evaluation.metrics import Tally, contains
 from chebycf.kernels.arrays import Longs, SparseRows
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
+from chebycf.scoring.metrics import Tally
 
 _LARGEST_CUTOFF = 2**31 - 1
 
@@ -109,7 +109,7 @@ def find_truth(train: Events, test: Events, *, exclude_seen: bool, reachable_onl
     pair_users, pair_items = users[pairs.users], train.items.indices_of(test.items)[pairs.items]
     if not np.any(pair_items >= 0) and not np.any(users >= 0):
         raise DataError("No user or item of the test set is in the model. Check that both logs name them alike.")
-    seen = contains(SparseRows.of(train.matrix.indptr, train.matrix.indices), pair_users, pair_items)
+    seen = SparseRows.of(train.matrix.indptr, train.matrix.indices).contains(pair_users, pair_items)
     if exclude_seen and len(seen) > 1 and seen.all():
         raise DataError("The model was fitted on every pair of the test set. Fit it on the train part alone.")
     reachable = (pair_users >= 0) & (pair_items >= 0) & ~(seen & exclude_seen)

@@ -108,6 +108,18 @@ class SparseRows(NamedTuple):
         offsets = np.concatenate([[0], lengths.cumsum()])
         return offsets, np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
+    def contains(self, rows: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Say which (row, column) pairs are entries. A row or a column of -1 never is."""
+        entries = np.sort(np.repeat(np.arange(self.n_rows, dtype=np.int64) << 32, self.lengths) | self.columns)
+        keys = rows.astype(np.int64) << 32 | columns
+        found: NDArray[np.bool_] = (np.append(entries, -1)[entries.searchsorted(keys)] == keys) & (keys >= 0)
+        return found
+
+    def where(self, is_kept: NDArray[np.bool_]) -> Self:
+        """Return the same rows with only some of their entries."""
+        values = None if self.values is None else self.values[is_kept]
+        return self.of(np.append(0, is_kept.cumsum())[self.offsets], self.columns[is_kept], values)
+
     def joined(self, other: Self) -> Self:
         """Return each row's columns followed by those of the other's row, without values."""
         if not len(other.columns):
@@ -226,6 +238,19 @@ class Eligibility(NamedTuple):
     def unseen(cls, n_items: int, histories: SparseRows) -> Eligibility:
         """Leave each request every item but those of its history."""
         return cls.anything(n_items, histories.n_rows).without(histories)
+
+    def bars_any(self, n_items: int) -> bool:
+        return len(self.candidates) < n_items or len(self.denied.columns) > 0 or bool(self.restricted.any())
+
+    def allows(self, items: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Say which entries of each request's row of items are eligible. An item of -1 never is."""
+        requests = np.arange(len(items))[:, None]
+        is_eligible: NDArray[np.bool_] = self.candidates.take(self.candidates.searchsorted(items), mode="clip") == items
+        if len(self.denied.columns):
+            is_eligible &= ~self.denied.contains(requests, items)
+        if self.restricted.any():
+            is_eligible &= ~self.restricted[:, None] | self.allowed.contains(requests, items)
+        return is_eligible
 
     def without(self, rows: SparseRows) -> Eligibility:
         """Deny each request its row of items too."""

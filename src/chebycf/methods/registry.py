@@ -16,11 +16,12 @@ from chebycf.methods.linear import LinearFilter
 from chebycf.methods.linkprop import LinkProp
 from chebycf.methods.pgsp import PGSP
 from chebycf.methods.popular import Popular, Trending
+from chebycf.methods.ranker import Ranker
 from chebycf.methods.sgfcf import SGFCF
 from chebycf.progress import Reporter
 from chebycf.spectral.graph import Graph
 
-_OWN = ChebyCF, ChebyshevFilter, ExtendedChebyCF, LearnedFilter
+_OWN = Ranker, ChebyCF, ChebyshevFilter, ExtendedChebyCF, LearnedFilter
 _RIVALS = BSPM, GFCF, GTE, LinearFilter, LinkProp, PGSP, SGFCF
 METHODS: dict[str, type[Method]] = {method.name: method for method in (*_OWN, *_RIVALS, Popular, Trending)}
 

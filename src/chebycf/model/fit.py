@@ -1,9 +1,8 @@
-"""Fitting a model, with the settings that were given or with those that validate best."""
+"""Fitting a model, with the ranker or with the method that was given."""
 
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from chebycf.checks import number, whole_number
@@ -13,6 +12,7 @@ from chebycf.errors import SettingError
 from chebycf.methods.base import Method, Training
 from chebycf.methods.chebycf import ChebyCF
 from chebycf.methods.extended import ExtendedChebyCF
+from chebycf.methods.ranker import Ranker
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import read_reported
 from chebycf.model.machine import Machine
@@ -40,19 +40,18 @@ def fit(
     ----------
     source : path, folder, pattern, table, sparse matrix or Events
         Anything that `read_events` takes. Further keywords, such as `user_column`, go to it.
-    method : ChebyCF or another method, optional
-        Exactly this filter. Left out, one is chosen on held-out events and refitted on all of them, and the
-        model keeps the evidence as `validation`.
+    method : Ranker, ChebyCF or another method, default Ranker()
+        The ranker learns on held-out events, and the model keeps the evidence as `validation`. The others are
+        exactly the graph filter that their settings describe.
     catalogue : path, table, mapping or Catalogue, optional
         Item titles, as `read_catalogue` takes them. Results then have a `title` column.
     tolerance : float, default 0.001
-        How far a cheaper equivalent filter may stray: in its response, and in the share of list entries that
-        change on a sample of users. It also sets the eigensolver's accuracy. 0 runs the full recurrence in
-        float32.
+        For a filter: how far a cheaper equivalent may stray, in its response and in the share of list entries that
+        change on a sample of users. It also sets the eigensolver's accuracy. 0 runs the full recurrence in float32.
     table : bool, optional
-        Whether to score from an item table, as `Model.compile` makes it. Left out, the cheaper form is taken.
+        For a filter: whether to score from an item table, as `Model.compile` makes it. By default, if cheaper.
     seed : int, default 0
-        Decides what is held out, and for which users, where there is no method.
+        Decides what the ranker holds out, and where its learning starts.
     device : str, default "cpu"
         "cuda" or "cuda:N" computes on a GPU, with the extra `gpu`.
     threads : int, optional
@@ -70,9 +69,7 @@ def fit(
     events = read_reported(partial(read_events, source), options, machine, reporter)
     with machine.backend() as backend:
         training = Training(events, titles, tolerance, seed, table, backend, reporter)
-        if method is None:  # The search ranks with models, so it stands above this folder.
-            return Model(import_module("chebycf.tuning.choice").chosen_fit(training, machine), machine)
-        return Model(Fitted.of(method, training), machine)
+        return Model(Fitted.of(method or Ranker(), training), machine)
 
 
 def check_method(method: object, options: Mapping[str, Any]) -> None:

@@ -277,12 +277,17 @@ class Model:
         """Explain an item's score for one history, which is given as to `recommend_for`."""
         return self._explain(history(self.items, items), item, horizon or "next")
 
-    def score(self, users: Ids, *, horizon: Horizon | None = None) -> Floats:
+    def score(self, users: Ids, *, exclude_seen: bool = True, horizon: Horizon | None = None) -> Floats:
         """Return the scores as a float32 array of users x `item_ids`, the users' own items included.
 
-        An unknown user raises `UnknownIdError`.
+        They are those that `recommend` serves with the same `exclude_seen` and `horizon`. An unknown user raises
+        `UnknownIdError`.
         """
-        histories, asked, every_item = self._histories_of(users), question(False, horizon), self.lister.every_item
+        histories, asked, every_item = (
+            self._histories_of(users),
+            question(exclude_seen, horizon),
+            self.lister.every_item,
+        )
         n_users, n_items = histories.n_users, len(every_item)
         job = f"Scoring every item for {n_users:,} users"
         require_memory(4 * n_users * n_items, job, "Ask for fewer at a time, or use `recommend`.")

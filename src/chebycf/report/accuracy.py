@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from chebycf.data.events import Events
 from chebycf.evaluation.evaluate import add_lists, find_truth
-from chebycf.evaluation.metrics import Tally
 from chebycf.kernels.arrays import Doubles, Longs
 from chebycf.methods.base import Method
 from chebycf.methods.learned import TREND_HALF_LIVES
@@ -20,6 +19,7 @@ from chebycf.methods.timeline import clock_of
 from chebycf.model.fit import fit
 from chebycf.model.model import Model
 from chebycf.report.trials import Estimate, ndcg_of, validation_plan
+from chebycf.scoring.metrics import Tally
 from chebycf.tuning.holdout import Holdout
 
 MODEL, HELD_OUT = "this model", "held-out events"

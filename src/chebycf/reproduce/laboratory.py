@@ -7,7 +7,6 @@ from functools import cache
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from chebycf.evaluation.metrics import Tally
 from chebycf.methods.base import Method
 from chebycf.methods.chebycf import ChebyCF
 from chebycf.methods.extended import ExtendedChebyCF
@@ -18,6 +17,7 @@ from chebycf.model.model import Model
 from chebycf.progress import Reporter
 from chebycf.reproduce.datasets import Dataset
 from chebycf.reproduce.store import Store
+from chebycf.scoring.metrics import Tally
 from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 from chebycf.tuning import grid
 from chebycf.tuning.holdout import Holdout

@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 from chebycf.errors import SettingError
-from chebycf.evaluation.metrics import accuracy, contains
 from chebycf.kernels.arrays import Doubles, Floats, Indices, Longs, SparseRows
 from chebycf.kernels.memory import require_memory
 from chebycf.methods.chebycf import ChebyCF
 from chebycf.reproduce.datasets import Dataset
+from chebycf.scoring.metrics import accuracy
 from chebycf.spectral.chebyshev import in_eigenvalues
 from chebycf.spectral.graph import degree_power
 
@@ -131,7 +131,7 @@ def _spectrum(matrix: sp.csr_array, post: Floats) -> tuple[Doubles, list[Floats]
 def _summed_metrics(scores: Floats, seen: sp.csr_array, truth: SparseRows, n: int) -> list[float]:
     scores[seen.nonzero()] = _BARRED
     scores[np.diff(seen.indptr) == 0] = _BARRED
-    hits = contains(truth, np.arange(len(scores))[:, None], _best(scores, n))
+    hits = truth.contains(np.arange(len(scores))[:, None], _best(scores, n))
     metrics = accuracy(hits, truth.lengths, n)
     return [metrics["recall"].sum(), metrics["ndcg"].sum()]
 

@@ -66,6 +66,11 @@ class History(NamedTuple):
         return self.offsets[1:] - self.offsets[:-1]
 
     @property
+    def rows(self) -> SparseRows:
+        """Each user's items, an entry an event."""
+        return SparseRows(self.offsets, self.items, None)
+
+    @property
     def owners(self) -> Indices:
         """Each event's user."""
         return np.repeat(np.arange(self.n_users, dtype=np.int32), self.lengths)
@@ -74,7 +79,7 @@ class History(NamedTuple):
         """Return these users' histories, where -1 is a stranger."""
         if len(users) == 1 and (user := users.item()) >= 0:
             return self.part(slice(user, user + 1))
-        return self.of_events(*SparseRows(self.offsets, self.items, None).locate(users))
+        return self.of_events(*self.rows.locate(users))
 
     def part(self, users: slice) -> Self:
         """Return the histories of a run of users."""

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from chebycf.evaluation.metrics import accuracy
 from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Longs, count_blocks
 from chebycf.kernels.cpu import ranks
 from chebycf.methods.extended import ExtendedChebyCF
 from chebycf.progress import Advance
+from chebycf.scoring.metrics import accuracy
 from chebycf.spectral.chebyshev import in_eigenvalues, newton_form
 from chebycf.tuning.responses import Input, Responder, Terms
 from chebycf.tuning.validator import N_FOLDS, Validator, pooled

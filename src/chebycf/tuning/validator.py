@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.evaluation.metrics import accuracy, contains
 from chebycf.kernels.arrays import Doubles, Indices, SparseRows
 from chebycf.kernels.backend import Backend
 from chebycf.methods.base import Method
@@ -17,6 +16,7 @@ from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.model.listing import Lister
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
+from chebycf.scoring.metrics import accuracy
 from chebycf.scoring.scorer import Question
 from chebycf.spectral.scorer import alike_together
 from chebycf.spectral.weighting import Weighting
@@ -58,7 +58,7 @@ class Validator:
         return lister.best(histories.take(self.users), Question(), lister.eligibility(len(self.users)), n).items
 
     def hits(self, lists: Indices) -> NDArray[np.bool_]:
-        return contains(self.truth, np.arange(len(lists))[:, None], lists)
+        return self.truth.contains(np.arange(len(lists))[:, None], lists)
 
     def measure(self, lists: Indices, n: int) -> dict[str, Doubles]:
         """Return each user's metrics."""

@@ -1,7 +1,7 @@
 """One explicit float32 vector type for Numba kernels.
 
 A vector has as many lanes as a kernel's `Width` argument says. LLVM splits it over whatever registers the
-processor has, so one source serves AVX-512, AVX2 and Arm. Lanes never mix and nothing is reassociated: a lane's
+processor has, so one source serves AVX-512, AVX2 and Arm. Nothing is reassociated, and a lane's
 result is the same, to the bit, at any width.
 """
 
@@ -80,7 +80,8 @@ def _row_pointer(lanes: int, context: Any, builder: Any, signature: Any, values:
     panel = context.make_array(signature.args[0])(context, builder, values[0])
     row = context.cast(builder, values[1], signature.args[1], types.int64)
     start = builder.gep(panel.data, [builder.mul(row, _INT64(lanes))])
-    return builder.bitcast(start, ir.VectorType(_FLOAT, lanes).as_pointer())
+    element = context.get_value_type(signature.args[0].dtype)
+    return builder.bitcast(start, ir.VectorType(element, lanes).as_pointer())
 
 
 def _call(builder: Any, name: str, vectors: list[Any]) -> Any:
@@ -102,10 +103,13 @@ def zeros(_: Any, width: Any) -> Any:
 
 @_primitive
 def load(_: Any, panel: Any, row: Any, width: Any) -> Any:
-    """Return a row of a contiguous float32 array whose rows are `width` long."""
+    """Return a row of a contiguous float32 or int8 array whose rows are `width` long."""
 
     def generate(*call: Any) -> Any:
-        return call[1].load(_row_pointer(width.literal_value, *call), align=4)
+        stored = call[1].load(_row_pointer(width.literal_value, *call), align=panel.dtype.bitwidth // 8)
+        return (
+            stored if panel.dtype == types.float32 else call[1].sitofp(stored, ir.VectorType(_FLOAT, stored.type.count))
+        )
 
     return _VectorType(width.literal_value)(panel, row, width), generate
 
@@ -157,6 +161,26 @@ def _lanewise(emit: Callable[[Any, list[Any]], Any], *kinds: Any, result: Any = 
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """Return `left * right + addend`, fused where the processor can."""
     return _lanewise(lambda builder, vectors: _call(builder, "fmuladd", vectors), left, right, addend)
+
+
+@_primitive
+def larger(_: Any, left: Any, right: Any) -> Any:
+    """Return the larger value in each lane."""
+    return _lanewise(lambda builder, both: builder.select(builder.fcmp_ordered(">", *both), *both), left, right)
+
+
+@_primitive
+def sum_lanes(_: Any, vector: Any) -> Any:
+    """Add up the lanes, whose number is a power of 2, by halves: in one order on every processor."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = values[0]
+        while half := sums.type.count // 2:
+            picks = (ir.Constant(ir.VectorType(_INT32, half), list(range(low, low + half))) for low in (0, half))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, pick) for pick in picks))
+        return builder.extract_element(sums, _INT32(0))
+
+    return types.float32(vector), generate
 
 
 def _comparison(relation: str) -> Callable[..., Any]:

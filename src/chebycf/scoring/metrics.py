@@ -26,14 +26,6 @@ def accuracy(hits: NDArray[np.bool_], truth_sizes: Longs, n: int) -> dict[str, D
     }
 
 
-def contains(rows: SparseRows, row_numbers: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """Say which (row, column) pairs are entries. A row or a column of -1 never is."""
-    entries = np.sort(np.repeat(np.arange(rows.n_rows, dtype=np.int64) << 32, rows.lengths) | rows.columns)
-    keys = row_numbers.astype(np.int64) << 32 | columns
-    found: NDArray[np.bool_] = (np.append(entries, -1)[entries.searchsorted(keys)] == keys) & (keys >= 0)
-    return found
-
-
 class Tally:
     """Gathers the metrics of batches of lists. `popularity` is each item's number of users in training.
 
@@ -48,7 +40,7 @@ class Tally:
 
     def add(self, lists: Indices, truth: SparseRows) -> None:
         """Count lists that end in -1 where short. In the truth, -1 is an item that no list could hold."""
-        hits = contains(truth, np.arange(len(lists))[:, None], lists)
+        hits = truth.contains(np.arange(len(lists))[:, None], lists)
         for n in self.cutoffs:
             for name, values in accuracy(hits, truth.lengths, n).items():
                 self._per_user[f"{name}@{n}"].append(values)

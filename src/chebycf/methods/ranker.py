@@ -1,0 +1,65 @@
+"""The default method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from chebycf.checks import one_of, whole_number
+from chebycf.kernels.arrays import Longs
+from chebycf.methods.base import Method, Training
+from chebycf.ranker.engine import RankerEngine
+from chebycf.ranker.log import LocalLog
+from chebycf.ranker.setting import Holdout
+from chebycf.ranker.storage import restored
+
+_MOST_RANK = 512
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Ranker(Method[RankerEngine]):
+    """Gathers many signals for a few candidates, and learns on held-out events how to weigh them.
+
+    Parameters
+    ----------
+    rank : int, optional
+        The number of eigenvectors behind its signal of taste, up to 512. Left out, it follows the log's size.
+    holdout : {"time", "last", "random"}, optional
+        Which events it hides to learn from: the log's latest, each user's latest, or some at random. Left out, it
+        follows the `split` that the log came from, and else is the first of these that the log allows.
+    """
+
+    name: ClassVar[str] = "ranker"
+
+    rank: int | None = None
+    holdout: Holdout | None = None
+
+    def __post_init__(self) -> None:
+        self._settle(
+            rank=None if self.rank is None else whole_number("rank", self.rank, 1, _MOST_RANK),
+            holdout=one_of("holdout", self.holdout, None, "time", "last", "random"),
+        )
+
+    def __repr__(self) -> str:
+        return f"Ranker({', '.join(f'{name}={value!r}' for name, value in vars(self).items() if value is not None)})"
+
+    def fit(self, training: Training, earlier: RankerEngine | None = None) -> RankerEngine:
+        events = training.events
+        return RankerEngine.of(
+            LocalLog(events.histories, len(events.items), training.backend),
+            targets=events.targets,
+            holdout=self.holdout or events.split_by,
+            rank=self.rank,
+            seed=training.seed,
+            reporter=training.reporter,
+            earlier=earlier,
+        )
+
+    def update(self, earlier: RankerEngine, training: Training, new_indices: Longs | None) -> RankerEngine:
+        return self.fit(training, None if new_indices is None else earlier)
+
+    def restore(
+        self, manifest: dict[str, Any], arrays: Mapping[str, NDArray[Any]], n_users: int, n_items: int
+    ) -> RankerEngine:
+        return RankerEngine(*restored(manifest, arrays, n_items))

@@ -1,0 +1,1 @@
+"""The default model: signals from tables and spectral bands, a few candidates, and a network that weighs them."""

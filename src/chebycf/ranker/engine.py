@@ -1,0 +1,144 @@
+"""A fitted ranker: the graphs of the whole log, and what rehearsals taught."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from chebycf.errors import DataError
+from chebycf.kernels.arrays import Indices, Longs, SparseRows
+from chebycf.kernels.cpu.ranker.neighbours import MOST_ITEMS
+from chebycf.kernels.memory import require_memory
+from chebycf.progress import Reporter
+from chebycf.ranker import storage
+from chebycf.ranker.clock import Clock
+from chebycf.ranker.gathering import Gatherer
+from chebycf.ranker.graphs import Graphs
+from chebycf.ranker.learning import Knowledge, rehearse
+from chebycf.ranker.log import Log, Shard, shuffled_ties
+from chebycf.ranker.scorer import RankerScorer
+from chebycf.ranker.setting import Holdout, Setting
+from chebycf.ranker.signals.family import Survey
+from chebycf.scoring.evidence import evidence_lines
+from chebycf.scoring.history import History
+from chebycf.scoring.scorer import Scorer
+
+_GROWTH_TO_LEARN_AGAIN = 1.1
+_BYTES_PER_EVENT = 80  # In one shard, while its tables are built.
+_BYTES_PER_ENTRY = 8  # A table is held twice while the tables are stacked.
+_ENTRIES_PER_ITEM = 512
+
+
+@dataclass(frozen=True, eq=False)
+class RankerEngine:
+    setting: Setting
+    graphs: Graphs
+    knowledge: Knowledge
+
+    @classmethod
+    def of(
+        cls,
+        log: Log,
+        *,
+        targets: tuple[int, ...],
+        holdout: Holdout | None,
+        rank: int | None,
+        seed: int,
+        reporter: Reporter,
+        earlier: RankerEngine | None = None,
+    ) -> Self:
+        """Fit to a log. What an `earlier` engine learned stays, if the log is of the same kind and has hardly grown."""
+        n_events, n_users = log.size
+        clock = Clock.of(log)
+
+        def in_order(shard: Shard) -> History:
+            if clock is None:
+                return shard.history._replace(times=None)
+            return shuffled_ties(clock.cleaned(shard.history), seed)
+
+        log = log.changed(in_order)
+        setting, knowledge = Setting.of(log, clock, targets, holdout), None
+        if earlier is not None and n_events < _GROWTH_TO_LEARN_AGAIN * earlier.knowledge.n_events:
+            kept = replace(earlier.setting, clock=clock)
+            if setting.is_like(earlier.setting):
+                setting, knowledge, rank = kept, earlier.knowledge, earlier.knowledge.rank
+        rank = min(rank or _usual_rank(n_events, n_users), max(min(n_users, log.n_items) // 2, 1))
+        _require_room(log, rank)
+        if clock is not None and clock.doubtful:
+            reporter.remark(
+                f"These times look like placeholders or imports, and count as unknown: {clock.spelt_doubts()}."
+            )
+        if knowledge is None:
+            knowledge = rehearse(log, setting, rank, seed, reporter)
+            for line in evidence_lines(knowledge.evidence):
+                reporter.remark(line)
+        else:
+            reporter.remark(
+                "The log has grown by less than a tenth since the ranker learned, so only its graphs are new."
+            )
+        with reporter.stage("Building the graphs"):
+            return cls(setting, Graphs.of(Survey(log, setting, clock.now if clock else 0, rank, seed)), knowledge)
+
+    @cached_property
+    def gatherer(self) -> Gatherer:
+        return Gatherer(self.setting, self.graphs)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return RankerScorer(self.gatherer, self.knowledge.networks)
+
+    @property
+    def similarity(self) -> Scorer:
+        return self.scorer
+
+    @property
+    def fallback(self) -> Indices:
+        return self.graphs.order_by(self.knowledge.trend)
+
+    @property
+    def item_counts(self) -> Longs:
+        return self.graphs.counts
+
+    @property
+    def is_personal(self) -> bool:
+        return True
+
+    @property
+    def uses_times(self) -> bool:
+        return self.setting.clock is not None
+
+    @property
+    def validation(self) -> dict[str, Any] | None:
+        return self.knowledge.evidence
+
+    def seen(self, histories: History) -> SparseRows:
+        return histories.rows.where(self.setting.is_done(histories))
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "rank": self.graphs.bands.rank,
+            "form": "ranker",
+            "weighted": self.setting.typical_weight is not None,
+            "signals": [family.title for family in self.gatherer.layout.families],
+            "horizon": self.setting.questions[0].horizon,
+            "repeats": self.setting.repeats,
+        }
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        return storage.stored(self.setting, self.graphs, self.knowledge, self.gatherer.layout)
+
+
+def _usual_rank(n_events: int, n_users: int) -> int:
+    return 512 if n_events > 400_000 and n_users > 5000 else 256
+
+
+def _require_room(log: Log, rank: int) -> None:
+    way_out = "Drop the items with few users, or fit on a shorter period."
+    if log.n_items > MOST_ITEMS:
+        raise DataError(f"The log has {log.n_items:,} items, and the ranker takes up to {MOST_ITEMS:,}. {way_out}")
+    n_events, n_users = log.size
+    bands = 4 * rank * (2 * min(n_users, log.n_items) + log.n_items)
+    tables = _BYTES_PER_ENTRY * min(_ENTRIES_PER_ITEM * log.n_items, n_events * n_events // n_users * 2)
+    needed = max(bands, tables) + rank * log.n_items + _BYTES_PER_EVENT * n_events // log.n_shards
+    require_memory(needed, f"A ranker of {log.n_items:,} items and {n_events:,} events", way_out)

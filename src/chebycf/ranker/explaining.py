@@ -1,0 +1,64 @@
+"""Sharing a score out over a history's items and a few named causes.
+
+Every signal is a sum over the history. All of them are raised together from nothing, in steps, and each step's gain
+in score goes to the signals by what each adds alone, as in integrated gradients. A signal passes its share on to the
+items that make it up. What the item scores with no signal at all is its popularity's or its trend's.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from chebycf.kernels.arrays import Doubles, Floats, Indices
+from chebycf.kernels.cpu.ranker.network import forward
+from chebycf.ranker.gathering import Folded, Gatherer
+from chebycf.scoring.scorer import Explanation
+
+# Signals are squashed, so most of their effect comes early.
+_LEVELS = (np.arange(17, dtype=np.float32) / 16) ** 3
+
+
+def explained(
+    gatherer: Gatherer,
+    networks: Floats,
+    folded: Folded,
+    units: Floats,
+    row: Indices,
+    to_scores: Callable[[Floats], Floats],
+) -> Explanation:
+    """Explain one history's score for the first item of a padded row."""
+    pairs, item, layout = folded.pairs, row.item(0), gatherer.layout
+    alone = pairs._replace(offsets=np.arange(len(pairs.items) + 1))
+    by_item = gatherer.signals(alone, row.repeat(len(pairs.items), axis=0))[:, :, 0].astype(np.float64)
+    signals, n_signals = gatherer.signals(pairs, row)[0, :, 0], len(layout.signals)
+
+    def logits(values: Floats) -> Floats:
+        """Return the logit for each column of signals."""
+        values = np.ascontiguousarray(np.pad(values, ((0, 0), (0, -values.shape[1] % row.shape[1])))[None])
+        items = np.full((1, values.shape[2]), item, np.int32)
+        return forward(gatherer.inputs(values, units, folded.habits, items), networks)[0]
+
+    path = signals[:, None] * _LEVELS
+    on_path = logits(path)[: len(_LEVELS)]
+    moved = np.where(np.eye(n_signals, dtype=bool)[:, None, :], path[:, 1:, None], path[:, :-1, None])
+    gains = logits(moved.reshape(n_signals, -1))[: moved[0].size].reshape(-1, n_signals) - on_path[:-1, None].astype(
+        np.float64
+    )
+    # What the signals add only together is shared by the size of what each adds alone.
+    sizes = np.abs(gains).sum(axis=1, keepdims=True)
+    gains += _ratio(np.abs(gains), sizes) * (np.diff(on_path)[:, None] - gains.sum(axis=1, keepdims=True))
+    base, score = to_scores(on_path[[0, -1]]).astype(np.float64)
+    shares = gains.sum(axis=0) * _ratio(score - base, gains.sum())
+    parts = _ratio(by_item, by_item.sum(axis=0)) @ shares
+    if not score:
+        return Explanation(pairs.items, np.zeros(len(parts), np.float32), np.full(len(parts), "history", object))
+    order, cause = pairs.items.argsort(), "trending" if gatherer.setting.clock else "popular"
+    return Explanation(
+        np.append(pairs.items[order], np.int32(item)),
+        np.append(parts[order], score - parts.sum()).astype(np.float32),
+        np.array(["history", cause], object).repeat([len(parts), 1]),
+    )
+
+
+def _ratio(above: Doubles, below: Doubles) -> Doubles:
+    return above / np.where(below == 0, np.inf, below)

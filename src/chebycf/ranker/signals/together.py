@@ -1,0 +1,44 @@
+"""Items that the same users hold, and how many users an item has."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from chebycf.ranker.signals.family import Asking, Family, Named, Survey
+from chebycf.tables.neighbours import Neighbours
+
+_WIDTH = 256
+
+
+class Together(Family):
+    title = "items held together"
+    readings: ClassVar = {
+        "together": (
+            "all",
+            "rare",
+            "last",
+            "few",
+            "some",
+            "weeks",
+            "amount",
+            "target",
+            "kind0",
+            "kind1",
+            "kind2",
+            "kind3",
+        ),
+        "flat": ("all", "last", "few"),
+    }
+    trait_names = "users", "activity"
+    prior: ClassVar = {"together:rare": 0.5, "flat:all": 0.4, "users": 0.1}
+
+    def tables(self, survey: Survey) -> Mapping[str, Neighbours]:
+        return {"together": survey.held_together(_WIDTH, 1.0), "flat": survey.held_together(256, 0.2)}
+
+    def traits(self, survey: Survey) -> Named:
+        activity = survey.typical(lambda shard: np.log(shard.activity).repeat(shard.pairs.lengths))
+        return {"users": np.log(survey.degrees) / 2, "activity": 2 * activity}
+
+    def ways(self, asking: Asking) -> Named:
+        return {"rare": asking.degrees[asking.history.items] ** np.float32(-0.4)}

@@ -1,0 +1,133 @@
+"""A ranker as arrays and a description, and back, with every index that the kernels trust checked."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chebycf.checks import number, one_of, whole_number
+from chebycf.kernels.arrays import BLOCK, count_blocks
+from chebycf.kernels.cpu.ranker.neighbours import LEVEL_BITS, TOP_LEVEL
+from chebycf.kernels.cpu.ranker.network import UNITS
+from chebycf.ranker.clock import STEPS, Clock
+from chebycf.ranker.graphs import Graphs
+from chebycf.ranker.layout import Layout
+from chebycf.ranker.learning import Knowledge
+from chebycf.ranker.setting import MOST_OTHER_KINDS, Holdout, Setting
+from chebycf.scoring.history import UNKNOWN_KIND
+from chebycf.spectral.bands import Bands
+from chebycf.spectral.storage import checked
+from chebycf.tables.neighbours import Neighbours
+
+_ENTRIES_AT_ONCE = 1 << 20
+_LARGEST = 1e300
+
+
+def stored(
+    setting: Setting, graphs: Graphs, knowledge: Knowledge, layout: Layout
+) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    entry = {
+        "setting": asdict(setting),
+        "tables": graphs.table_names,
+        "traits": graphs.trait_names,
+        "inputs": layout.inputs,
+        "rank": graphs.bands.rank,
+        "learned": {name: getattr(knowledge, name) for name in ("trend", "n_events", "rank")},
+    }
+    arrays = {
+        **graphs.tables._asdict(),
+        "basis": graphs.bands.basis,
+        "lengths": graphs.bands.lengths,
+        "traits": graphs.traits,
+        "counts": graphs.counts,
+        "lifts": graphs.lifts,
+        "networks": np.stack([knowledge.networks[question] for question in setting.questions]),
+    }
+    return {"ranker": entry}, {f"ranker.{name}": array for name, array in arrays.items()}
+
+
+def restored(
+    manifest: dict[str, Any], every_array: Mapping[str, NDArray[Any]], n_items: int
+) -> tuple[Setting, Graphs, Knowledge]:
+    entry, arrays = manifest["ranker"], {name.removeprefix("ranker."): array for name, array in every_array.items()}
+    setting, table_names, trait_names = _setting(entry["setting"]), tuple(entry["tables"]), tuple(entry["traits"])
+
+    def finite(name: str, *shape: int) -> NDArray[Any]:
+        if not np.isfinite(array := checked(arrays, name, np.float32, *shape)).all():
+            raise ValueError(f"its array {name!r} is not finite")
+        return array
+
+    width = BLOCK * count_blocks(max(*arrays["basis"].shape[1:], 1, 1))
+    bands = Bands(
+        checked(arrays, "basis", np.int8, n_items, width),
+        finite("lengths", n_items),
+        whole_number("its rank", entry["rank"], 0, width),
+    )
+    graphs = Graphs(
+        table_names,
+        _tables(arrays, finite("scales", len(table_names) * n_items), n_items),
+        bands,
+        trait_names,
+        finite("traits", n_items, len(trait_names)),
+        checked(arrays, "counts", np.int64, n_items),
+        finite("lifts", n_items),
+        setting.clock.now if setting.clock else 0,
+    )
+    layout, learned = Layout(setting, graphs), entry["learned"]
+    if list(layout.inputs) != entry["inputs"] or not table_names or len(set(table_names)) < len(table_names):
+        raise ValueError("its signals are not those of its log")
+    n_members = max(arrays["networks"].shape[1:2], default=0)
+    networks = finite("networks", len(setting.questions), n_members, len(layout.inputs) + 2, UNITS)
+    for trait in learned["trend"], setting.candidate_trend:
+        one_of("its trend", trait, *trait_names)
+    knowledge = Knowledge(
+        dict(zip(setting.questions, networks, strict=True)),
+        learned["trend"],
+        whole_number("its number of events", learned["n_events"], 0),
+        whole_number("its rank", learned["rank"], 1),
+        manifest["validation"],
+    )
+    return setting, graphs, knowledge
+
+
+def _setting(entry: dict[str, Any]) -> Setting:
+    def kinds(name: str) -> tuple[int, ...]:
+        return tuple(whole_number("an event type", kind, 0, UNKNOWN_KIND - 1) for kind in entry[name])
+
+    whole_number("its number of event types", len(entry["kinds"]), 0, MOST_OTHER_KINDS)
+    weight = entry["typical_weight"]
+    return Setting(
+        clock=None if entry["clock"] is None else _clock(entry["clock"]),
+        ordered=bool(entry["ordered"]),
+        holdout=one_of("its holdout", entry["holdout"], *get_args(Holdout.__value__)),
+        targets=kinds("targets"),
+        kinds=kinds("kinds"),
+        typical_weight=None if weight is None else number("its typical weight", weight, 1e-40, 1e40),
+        repeats=bool(entry["repeats"]),
+        returning=bool(entry["returning"]),
+    )
+
+
+def _clock(entry: dict[str, Any]) -> Clock:
+    def time(value: object) -> float:
+        return number("a time", value, -_LARGEST, _LARGEST)
+
+    whole_number("its clock's steps", len(entry["steps"]), STEPS + 1, STEPS + 1)
+    doubtful = tuple((time(low), time(high)) for low, high in entry["doubtful"])
+    span = number("its span", entry["span"], 1 / _LARGEST, _LARGEST)
+    return Clock(time(entry["now"]), span, doubtful, tuple(map(time, entry["steps"])))
+
+
+def _tables(arrays: Mapping[str, NDArray[Any]], scales: NDArray[Any], n_items: int) -> Neighbours:
+    """The kernels' scratch holds each item once, so a row is no longer than that, and its values are positive."""
+    offsets = checked(arrays, "offsets", np.int64, len(scales) + 1)
+    entries, lengths = checked(arrays, "entries", np.uint32, offsets[-1]), np.diff(offsets)
+    is_sound = offsets[0] == 0 == offsets.min() and 0 <= lengths.min() <= lengths.max() <= n_items and scales.min() >= 0
+    for first in range(0, len(entries), _ENTRIES_AT_ONCE):
+        some = entries[first : first + _ENTRIES_AT_ONCE]
+        is_sound &= some.max() >> LEVEL_BITS < n_items and (some & TOP_LEVEL).all()
+    if not is_sound:
+        raise ValueError("an entry of its tables is out of range")
+    return Neighbours(offsets, scales, entries)

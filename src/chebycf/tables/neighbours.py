@@ -1,0 +1,81 @@
+"""Each item's few nearest neighbours, as sums over paths through a log."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from chebycf.kernels.arrays import Floats, Indices, Longs, as_floats, frozen
+from chebycf.kernels.cpu.ranker.neighbours import LEVEL_BITS, TOP_LEVEL, Entries, best_sums
+from chebycf.kernels.threads import Workers
+
+_FEWEST_ROWS_PER_TASK = 256
+_MOST_TASKS = 64
+
+
+class Paths(NamedTuple):
+    """Ways from items to items, each through a stop such as a user.
+
+    Item i leads to the stops `via[offsets[i] : offsets[i + 1]]`, each with its strength. Stop s leads on to the items
+    `columns[starts[s] : ends[s]]`. Their `values` stand beside them or, `by_step`, count from each stop's start.
+    """
+
+    offsets: Longs
+    via: Indices
+    strengths: Floats
+    starts: Longs
+    ends: Longs
+    columns: Indices
+    values: Floats
+    by_step: bool = False
+
+    @classmethod
+    def product(cls, left: sp.csr_array, right: sp.csr_array) -> Self:
+        """Return the paths that add up to `left @ right`."""
+        return cls(left.indptr, left.indices, left.data, right.indptr[:-1], right.indptr[1:], right.indices, right.data)  # type: ignore[arg-type]
+
+
+class Neighbours(NamedTuple):
+    """Sparse rows of positive values, at four bytes an entry. `kernels/cpu/ranker/neighbours.py` has the packing."""
+
+    offsets: Longs
+    scales: Floats
+    entries: Entries
+
+    @classmethod
+    def of(cls, workers: Workers, paths: Paths, width: int, merits: Floats, lifts: Floats) -> Self:
+        """Keep the `width` other items of largest sum times merit in each row, and store that times their lift."""
+        kinds = np.int64, np.int32, np.float32, np.int64, np.int64, np.int32, np.float32
+        arrays = [frozen(array, kind) for array, kind in zip(paths, kinds, strict=False)]
+        operands = *arrays, paths.by_step, as_floats(merits), as_floats(lifts)
+        n_rows = len(paths.offsets) - 1
+        lengths, scales, parts = np.empty(n_rows, np.int32), np.empty(n_rows, np.float32), {}
+
+        def build(run: slice) -> None:
+            parts[run.start] = best_sums(*operands, run.start, width, lengths[run], scales[run])  # type: ignore[call-arg]
+
+        workers.for_each_run(n_rows, max(_FEWEST_ROWS_PER_TASK, -(-n_rows // _MOST_TASKS)), build)
+        return cls._frozen(lengths, scales, [parts[first] for first in sorted(parts)])
+
+    @classmethod
+    def stacked(cls, tables: Sequence[Neighbours]) -> Self:
+        """Return the rows of several tables, one after another."""
+        lengths = np.concatenate([np.diff(table.offsets) for table in tables])
+        return cls._frozen(lengths, np.concatenate([own.scales for own in tables]), [own.entries for own in tables])
+
+    @classmethod
+    def _frozen(cls, lengths: Indices, scales: Floats, parts: Sequence[Entries]) -> Self:
+        offsets = frozen(np.append(0, lengths.cumsum(dtype=np.int64)), np.int64)
+        return cls(offsets, as_floats(scales), frozen(np.concatenate(parts), np.uint32))
+
+    def normalised(self) -> Self:
+        """Return the table scaled so that a row's largest value is 1 on average."""
+        total = self.scales.sum(dtype=np.float64) * TOP_LEVEL**2
+        return self._replace(scales=as_floats(self.scales * (np.count_nonzero(self.scales) / total if total else 1)))
+
+    def to_scipy(self, n_items: int) -> sp.csr_array:
+        levels = (self.entries & TOP_LEVEL).astype(np.float32)
+        values = levels * levels * self.scales.repeat(np.diff(self.offsets))
+        columns = (self.entries >> LEVEL_BITS).astype(np.int32)
+        return sp.csr_array((values, columns, self.offsets), shape=(len(self.scales), n_items))
