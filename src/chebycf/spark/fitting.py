@@ -19,13 +19,14 @@ from chebycf.kernels.memory import require_memory
 from chebycf.methods.base import Method
 from chebycf.methods.filter_engine import FilterEngine
 from chebycf.methods.filters import FilterMethod
+from chebycf.methods.ranker import Ranker
 from chebycf.model.fit import check_method
 from chebycf.model.fitted import Fitted, check_catalogue
 from chebycf.model.machine import Machine
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
 from chebycf.spark.failures import plain_errors
-from chebycf.spark.gathered import choose_gathered, draft_gathered
+from chebycf.spark.gathered import draft_gathered, fit_gathered
 from chebycf.spark.jobs import Holdings, context_of, warming
 from chebycf.spark.reading import Reading, read_shards
 from chebycf.spark.sharded import ShardedLog
@@ -42,7 +43,6 @@ _GATHERED_ROWS_PER_ITEM = 100
 _ROWS_PER_SHARD = 1 << 23
 _FEWEST_SHARDED_ROWS = 1 << 21
 _MOST_SHARDS = 1 << 16
-_SAMPLE_STEPS = 1 << 20
 
 
 def fit(
@@ -80,7 +80,8 @@ def fit(
     """
     context = context_of(frame)
     check_method(method, options)
-    if method is not None and (not isinstance(method, FilterMethod) or method.needs_users):
+    method = method or Ranker()
+    if isinstance(method, FilterMethod) and method.needs_users:
         raise SettingError(
             f"{type(method).__name__} with these settings needs every user's edges in one place, which a model from "
             "Spark never has. Fit it with chebycf.fit, or choose another method."
@@ -89,7 +90,7 @@ def fit(
     neighbours = None if neighbours is None else whole_number("neighbours", neighbours, 1)
     shards = None if shards is None else whole_number("shards", shards, 1, _MOST_SHARDS)
     machine, reporter = Machine.choose("cpu", None), Reporter(progress)
-    check_room, evidence = partial(_check_room, neighbours, getattr(method, "eta", 0)), None
+    check_room = partial(_check_room, neighbours, getattr(method, "eta", 0))
     with plain_errors(), Holdings(context) as holdings, machine.backend() as backend:
         reading, rows = Reading.of(frame, options, Rules())
         holdings.enter_context(warming(context))
@@ -100,23 +101,18 @@ def fit(
                 raise DataError("There are no events to use: the frame has no rows.")
             gathered_rows = _rows_to_gather(rows, n_rows, check_room)
         count = shards or (1 if n_rows <= gathered_rows else max(1 << (n_rows // _ROWS_PER_SHARD).bit_length(), 2))
-        if count == 1:
+        if not isinstance(method, FilterMethod):
+            fitted = fit_gathered(read_shards(rows, reading, 1), method, tolerance, seed, reporter)
+        elif count == 1:
             log = read_shards(rows, reading, 1).map(partial(_checked, check_room))
-            if method is None:
-                log = holdings.kept(log)
-                method, evidence = choose_gathered(log, tolerance, seed, reporter)
             draft = draft_gathered(log, method, tolerance, holdings, reporter)
+            fitted = _with_tables(draft, neighbours, backend, reporter)
         else:
-            in_parts = reading.for_parts(rows)
-            sharded = ShardedLog.of(read_shards(rows, in_parts, count), holdings, reporter)
+            sharded = ShardedLog.of(read_shards(rows, reading.for_parts(rows), count), holdings, reporter)
             reading.check_times(sharded.contents.report)
-            if method is None:
-                sample = read_shards(_some_users(rows, gathered_rows / n_rows, seed), in_parts, 1)
-                method, evidence = choose_gathered(sample, tolerance, seed, reporter)
-            draft = sharded.draft(method, tolerance, backend, reporter)
-        fitted = _with_tables(draft, neighbours, backend, reporter)
+            fitted = _with_tables(sharded.draft(method, tolerance, backend, reporter), neighbours, backend, reporter)
     check_catalogue(catalogue, fitted.items, reporter)
-    return Model(replace(fitted, catalogue=catalogue, validation=evidence), machine)
+    return Model(replace(fitted, catalogue=catalogue), machine)
 
 
 def _rows_to_gather(rows: DataFrame, n_rows: int, check_room: RoomCheck) -> int:
@@ -142,12 +138,6 @@ def _check_room(neighbours: int | None, eta: int, place: str, n_items: int) -> N
 def _checked(check_room: RoomCheck, events: Events) -> Events:
     check_room("an executor", len(events.items))
     return events
-
-
-def _some_users(rows: DataFrame, share: float, seed: int) -> DataFrame:
-    """Return all the rows of a random share of the users."""
-    lots = sql.pmod(sql.xxhash64("user", sql.lit(seed % 2**63)), sql.lit(_SAMPLE_STEPS))
-    return rows.where(lots < share * _SAMPLE_STEPS)
 
 
 def _with_tables(draft: Draft, neighbours: int | None, backend: Backend, reporter: Reporter) -> Fitted:

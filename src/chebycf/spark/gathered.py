@@ -6,32 +6,28 @@ One executor builds the filter as one machine would. Every executor then takes a
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pyspark import RDD
 
 from chebycf.data.events import Events
 from chebycf.kernels.arrays import Indices, ItemRows
-from chebycf.methods.base import Training
+from chebycf.methods.base import Method, Training
 from chebycf.methods.filter_engine import FilterEngine
 from chebycf.methods.filters import FilterMethod, sampled_signals
-from chebycf.methods.registry import untuned_method
 from chebycf.methods.similarity import single_items, timeless_filter
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import doubtful_ids, remark_on_reading
 from chebycf.model.machine import Machine
 from chebycf.progress import Advance, Reporter, no_progress
-from chebycf.spark.jobs import Holdings, executor_cores, from_cells, task_machine
+from chebycf.spark.jobs import Holdings, executor_cores, from_cells, task_machine, to_cells
 from chebycf.spark.tables import Draft, TableRecipe, filled, task_count
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.form import GraphForm
-from chebycf.spectral.graph import Graph
 from chebycf.tables.rows import room_for, tabulate
 from chebycf.tables.tabulator import RowSource, Sample
-from chebycf.tuning.choice import choose_reported
 
-Choice = tuple[FilterMethod | None, dict[str, Any] | None]
 type _Share = tuple[Indices, Indices]  # Some places in a table, and the slots of their items.
 
 
@@ -44,18 +40,18 @@ class _Built(NamedTuple):
     remarks: list[str]
 
 
-def choose_gathered(log: RDD[Events], tolerance: float, seed: int, reporter: Reporter) -> Choice:
-    """Choose a method on a log of one partition, as `fit` does."""
-    choose = partial(_choose, tolerance, seed, executor_cores(log.context))
-    with reporter.stage("Choosing the settings on an executor"):
-        [((method, evidence), remarks)] = log.map(choose).collect()
+def fit_gathered(log: RDD[Events], method: Method, tolerance: float, seed: int, reporter: Reporter) -> Fitted:
+    """Fit to a log of one partition as one machine would, and bring back all but the events."""
+    fitted = log.map(partial(_fit, method, tolerance, seed, executor_cores(log.context)))
+    with reporter.stage("Fitting on an executor"):
+        found, remarks = from_cells(fitted.flatMap(to_cells).collect())
     for remark in remarks:
         reporter.remark(remark)
-    return method, evidence
+    return found  # type: ignore[no-any-return]
 
 
 def draft_gathered(
-    log: RDD[Events], method: FilterMethod | None, tolerance: float, holdings: Holdings, reporter: Reporter
+    log: RDD[Events], method: FilterMethod, tolerance: float, holdings: Holdings, reporter: Reporter
 ) -> Draft:
     """Build the filter from a log of one partition."""
     built = holdings.kept_cells(log.map(partial(_build, method, tolerance, executor_cores(log.context))))
@@ -67,15 +63,17 @@ def draft_gathered(
     return Draft(fitted, recipes)
 
 
-def _choose(tolerance: float, seed: int, cores: int, events: Events) -> tuple[Choice, list[str]]:
+def _fit(method: Method, tolerance: float, seed: int, cores: int, events: Events) -> tuple[Fitted, list[str]]:
     reporter = Reporter(False)
-    return choose_reported(events, tolerance, seed, Machine.choose("cpu", cores), reporter), reporter.remarks
+    remark_on_reading(events.required().report, doubtful_ids(events), reporter)
+    with Machine.choose("cpu", cores).backend() as backend:
+        fitted = Fitted.of(method, Training(events, None, tolerance, seed, None, backend, reporter))
+    return replace(fitted, events=None), reporter.remarks
 
 
-def _build(method: FilterMethod | None, tolerance: float, cores: int, events: Events) -> _Built:
+def _build(method: FilterMethod, tolerance: float, cores: int, events: Events) -> _Built:
     machine, reporter, n_items = Machine.choose("cpu", cores), Reporter(False), len(events.items)
     remark_on_reading(events.required().report, doubtful_ids(events), reporter)
-    method = method or untuned_method(Graph.from_matrix(events.matrix), reporter)
     with machine.backend() as backend:
         fitted = Fitted.of(method, Training(events, None, tolerance, 0, False, backend, reporter))
         engine = fitted.engine

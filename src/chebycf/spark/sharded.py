@@ -16,7 +16,6 @@ from chebycf.kernels.arrays import Doubles, SparseRows
 from chebycf.kernels.backend import Backend
 from chebycf.methods.filter_engine import FilterEngine
 from chebycf.methods.filters import FilterMethod, Fitting
-from chebycf.methods.registry import untuned_method
 from chebycf.methods.similarity import single_items, timeless_filter
 from chebycf.methods.timeline import Clock, PairTimes, Timeline, clock_of
 from chebycf.model.fitted import Fitted
@@ -61,7 +60,7 @@ class ShardedLog:
             graph = ShardedGraph.of(shards, combined(shards.mapPartitionsWithIndex(_survey), Survey.joined), holdings)
         return cls(shards, Contents(items, report, rules, doubtful), graph)
 
-    def draft(self, method: FilterMethod | None, tolerance: float, backend: Backend, reporter: Reporter) -> Draft:
+    def draft(self, method: FilterMethod, tolerance: float, backend: Backend, reporter: Reporter) -> Draft:
         graph, earlier_remarks, trial_users = self.graph, len(reporter.remarks), {}
 
         def trial(graph_filter: Filter, count: int) -> tuple[ShardedForm, SparseRows]:
@@ -70,7 +69,6 @@ class ShardedLog:
             return ShardedForm(graph_filter), trial_users[count]
 
         fitting = Fitting(graph, Timeline(graph, self), tolerance, backend, reporter, trial=trial)
-        method = method or untuned_method(graph, reporter)
         built = method.build(fitting)
         fitted = Fitted(
             items=self.contents.items,
