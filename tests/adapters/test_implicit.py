@@ -80,12 +80,25 @@ def test_a_row_only_filters_unless_the_user_is_recalculated_or_new(recommender):
     assert_lists(recommender.recommend(10**6, row * 0), model.recommend_for([], deny=[11, 17]))
 
 
-def test_repeats_add_up_dislikes_only_filter_and_later_items_are_ignored(recommender):
-    parts = [1.0, -1.0, 1.0, 1.0, 5.0], [17, 5, 11, 17, 95], [0, 5]
+def test_repeats_add_up_and_dislikes_only_filter(recommender):
+    parts = [1.0, -1.0, 1.0, 1.0], [17, 5, 11, 17], [0, 4]
     expected = recommender.model.recommend_for({17: 2, 11: 1}, deny=[5], n=91)
-    for row in (sp.csr_matrix(parts, (1, 99)), sp.csr_array(parts, (1, 99)).tocoo()):
+    for row in (sp.csr_matrix(parts, (1, 91)), sp.csr_array(parts, (1, 91)).tocoo()):
         assert_lists(recommender.recommend(0, row, N=91, recalculate_user=True), expected)
-        assert row.nnz == 5
+        assert row.nnz == 4
+
+
+@pytest.mark.parametrize("change", [-1, 1])
+def test_a_row_of_another_width_is_refused(recommender, matrix, change):
+    row, column = (sp.csr_array(np.ones((1, width + change))) for width in matrix.shape[::-1])
+    for ask in (
+        lambda: recommender.recommend(0, row),
+        lambda: recommender.recommend(0, row, recalculate_user=True),
+        lambda: recommender.explain(0, row, 3),
+        lambda: recommender.similar_items(0, recalculate_item=True, item_users=column),
+    ):
+        with pytest.raises(chebycf.DataError, match="columns, and the model has"):
+            ask()
 
 
 def test_short_lists_never_hold_a_liked_item(recommender, matrix):

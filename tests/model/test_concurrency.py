@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import chebycf
 from chebycf.kernels.threads import Workers
+from chebycf.model.machine import Machine
 from chebycf.spectral import spectrum
 
 
@@ -79,8 +80,11 @@ def test_a_forked_child_scores_and_fits(large_model):
     child.join()
 
 
-def test_no_thread_outlives_a_call(large_model):
-    large_model.recommend()
+def test_no_thread_outlives_a_call(large_model, monkeypatch):
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread.name), start(thread)))
+    chebycf.Model(large_model._fitted, Machine(threads=2)).recommend()
+    assert any(name.startswith("chebycf") for name in started)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("chebycf")]
 
 

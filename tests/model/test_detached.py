@@ -1,5 +1,6 @@
 """A model without its users and its graph, as a fit on Spark returns it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -71,7 +72,7 @@ def test_what_needs_the_users_says_why_not(saved, ask):
 def test_the_commands(run, saved, tmp_path):
     assert len(run("recommend", saved, "--history", 6, "-n", 4).out.splitlines()) == 5
     assert len(run("similar", saved, "--item", 6, "-n", 4).out.splitlines()) == 5
-    assert "200" in run("info", saved).out
+    assert re.search(r"(?i)users\W+200\b", run("info", saved).out)
     assert "holds no users" in run("recommend", saved, "--user", 1, fails=True).err
     assert "holds no users" in run("report", saved, "-o", tmp_path / "report.html", fails=True).err
 

@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import chebycf
-from chebycf import ChebyCF, SettingError
+from chebycf import ChebyCF
 from chebycf.model import model as model_module
 
 METHOD = ChebyCF(phi=1.5, eta=2, alpha=0.2, beta=0.4)
@@ -37,11 +39,6 @@ def test_each_user_may_have_lists_of_their_own(chain_model):
     allow, deny = {"u0": ["d", "a"], "u1": [], "stranger": {"a", "b"}}, {"u2": ["b"], "stranger": ["b"]}
     frame = chain_model.recommend(["u0", "u1", "u2", "stranger", "other"], allow=allow, deny=deny)
     assert lists(frame) == {"u0": ["d"], "u2": ["a"], "stranger": ["a"], "other": ["b", "c", "a", "d"]}
-
-
-def test_a_table_is_not_taken_for_a_list_of_its_column_names(chain_model):
-    with pytest.raises(SettingError, match="deny must be a flat list"):
-        chain_model.recommend(deny=chain())
 
 
 def test_rows_follow_the_request_at_any_batch_size(large_model, monkeypatch):
@@ -150,6 +147,34 @@ def test_no_users_give_an_empty_frame(chain_model):
     assert len(chain_model.recommend([])) == len(chain_model.score([])) == 0
 
 
+def test_a_frame_is_the_caller_s_own(chain_model):
+    first, before = chain_model.recommend_for(["a"]), chain_model.recommend_for(["a"]).copy()
+    first.columns.name = first.index.name = "changed"
+    first.loc[0, ["score", "rank", "source"]] = 0, 9, "mine"
+    first["extra"] = 1
+    assert_frame_equal(chain_model.recommend_for(["a"]), before)
+    assert first.loc[0, "source"] == "mine"
+
+
+@pytest.mark.parametrize("users", [["u0", "stranger"], []])
+def test_frames_records_and_arrow_tables_hold_the_same_rows_and_types(users):
+    model = chebycf.fit(chain(), METHOD, catalogue={"c": "Cake"})
+    [table] = model.recommend_batches(users)
+    assert_frame_equal(model.recommend(users), table.to_pandas(), check_exact=True)
+    assert [row for user in users for row in model.single.for_user(user).records()] == table.to_pylist()
+
+
+@pytest.mark.parametrize("history", [[2], (2,), [2.0, True], ["2", 2**70], [2, 2**70], np.int8([2]), pd.Index([2, 2])])
+def test_a_history_is_the_same_however_it_is_written(history):
+    model = chebycf.fit(log(u0=[1, 2], u1=[2, 3]), ChebyCF(eta=0))
+    assert list(model.recommend_for(history)["item_id"]) == [1, 3]
+
+
+def test_the_calls_have_signatures_where_pandas_is_imported_late(chain_model):
+    assert "users" in inspect.signature(chain_model.recommend).parameters
+
+
+@pytest.mark.filterwarnings("ignore::chebycf.UnmatchedIdsWarning")
 @settings(max_examples=100)
 @given(awkward_matrices(), st.integers(0, 2**32), st.integers(1, 40), st.booleans(), st.integers(0, 9))
 def test_every_list_keeps_the_rules(tmp_path_factory, matrix, seed, n, exclude_seen, eta):

@@ -58,11 +58,11 @@ def test_a_pickle_keeps_the_lists_and_the_threads():
     assert copy.machine.threads == 1
 
 
-def test_the_arrays_are_memory_mapped_and_any_safetensors_reader_agrees(saved):
+def test_the_arrays_may_be_mapped_and_any_safetensors_reader_agrees(saved):
     _, arrays = container.read(saved)
     for name, array in load_file(saved).items():
         np.testing.assert_array_equal(arrays[name], array)
-    owner = chebycf.load(saved).engine.filter.branches[0].basis
+    owner = chebycf.load(saved, mapped=True).engine.filter.branches[0].basis
     while isinstance(owner, np.ndarray):
         owner = owner.base
     assert isinstance(owner.obj, mmap.mmap)
@@ -72,6 +72,24 @@ def test_a_loaded_model_outlives_the_replacement_of_its_file(saved, chain_model)
     loaded = chebycf.load(saved)
     chebycf.fit(chain(), chebycf.Popular()).save(saved)
     assert_frame_equal(loaded.recommend(), chain_model.recommend())
+
+
+def test_a_loaded_model_does_not_depend_on_its_path(saved, chain_model):
+    loaded = chebycf.load(saved)
+    saved.write_bytes(b"")  # As `cp` begins.
+    assert_frame_equal(loaded.recommend(), chain_model.recommend())
+    with saved.open("wb") as file:
+        loaded.save(file)
+    assert_frame_equal(chebycf.load(saved).recommend(), chain_model.recommend())
+
+
+def test_a_rewritten_file_loads_with_arrays_of_any_narrow_type(saved, chain_model):
+    manifest, arrays = container.read(saved)
+    extra = {"bytes": np.int8([-3, 4]), "halves": np.float16([0.5])}
+    container.write(saved, manifest, arrays | extra)
+    assert_frame_equal(chebycf.load(saved).recommend(), chain_model.recommend())
+    for name, array in extra.items():
+        np.testing.assert_array_equal(container.read(saved)[1][name], array, strict=True)
 
 
 def test_every_truncation_and_every_altered_byte_is_refused(saved):

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from graphs import chain, log
 from pandas.testing import assert_frame_equal
 
@@ -49,3 +50,20 @@ def test_a_word_for_nothing_and_an_unrelated_catalogue_are_pointed_out(capsys):
 def test_a_model_is_not_tested_on_its_own_events(chain_model):
     with pytest.raises(DataError, match="train part"):
         chebycf.evaluate(chain_model, chain())
+
+
+@pytest.mark.parametrize("shape", [(60, 30), (30, 60), (60, 58)])
+def test_an_update_refuses_a_matrix_that_is_turned_round(shape):
+    matrix = sp.eye_array(*shape, format="csr")
+    model = chebycf.fit(matrix, chebycf.Popular())
+    with pytest.raises(DataError, match="transpose"):
+        model.update(matrix.T)
+    for rows, columns in ((shape[0] + 5, shape[1] + 5), (3, shape[1]), (3, 4)):
+        assert model.update(sp.eye_array(rows, columns, k=1)).events.matrix[0, 1] == 1
+
+
+def test_an_update_says_how_many_events_it_had_already(capsys):
+    events = chain().assign(timestamp=range(1_700_000_000, 1_700_000_006), quantity=2)
+    updated = chebycf.fit(events[:4], chebycf.Popular(), weight_column="quantity").update(events[1:], progress=True)
+    assert "had 3 of these events already" in capsys.readouterr().err
+    assert list(updated.events.matrix.data) == [2] * 6

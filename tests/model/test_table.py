@@ -111,6 +111,7 @@ def test_batches_singles_scores_and_explanations_all_agree(pruned, learned, requ
                 assert parts.sum() == pytest.approx(row.score, abs=1e-4 * float(parts.abs().sum()))
 
 
+@pytest.mark.filterwarnings("ignore::chebycf.UnmatchedIdsWarning")
 @settings(max_examples=60)
 @given(awkward_matrices(), st.integers(0, 2**32), st.integers(1, 40), st.integers(1, 60), st.booleans())
 def test_any_table_lists_the_eligible_items_in_order(matrix, seed, n, neighbours, exclude_seen):
@@ -168,6 +169,8 @@ def test_a_table_is_saved_and_loaded(tmp_path, pruned, learned):
 def test_a_table_that_would_send_a_kernel_out_of_bounds_is_refused(tmp_path, pruned, name, change):
     pruned.save(tmp_path / "m")
     manifest, arrays = container.read(tmp_path / "m")
+    container.write(tmp_path / "forged", manifest, arrays)
+    assert chebycf.load(tmp_path / "forged").info() == pruned.info()
     container.write(tmp_path / "forged", manifest, arrays | {name: change(arrays[name])})
     with pytest.raises(ModelFileError, match="damaged"):
         chebycf.load(tmp_path / "forged")

@@ -121,9 +121,9 @@ def test_a_constant_response_leaves_the_history_and_the_ideal_pass():
 
 
 def test_where_components_outnumber_eta_the_largest_get_the_ideal_pass():
-    matrix = sp.block_diag([np.ones((1, 2)), np.ones((2, 3)), np.ones((1, 1)), np.ones((2, 2))])
+    matrix = sp.block_diag([sp.csr_array(np.ones((1, 2))), np.ones((2, 3)), np.ones((1, 1)), np.ones((2, 2))])
     ideal_pass = scores(matrix, ChebyshevFilter(coefficients=[0], eta=2, alpha=1, beta=0))
-    expected = sp.block_diag([np.zeros((1, 2)), np.ones((2, 3)), np.zeros((1, 1)), np.ones((2, 2))])
+    expected = sp.block_diag([sp.csr_array((1, 2)), np.ones((2, 3)), np.zeros((1, 1)), np.ones((2, 2))])
     np.testing.assert_allclose(ideal_pass, expected.toarray(), atol=1e-6)
     remarks = chebycf.fit(matrix, ChebyCF(eta=2)).info()["remarks"]
     assert any("4 connected components use up 2 of eta = 2" in remark for remark in remarks)

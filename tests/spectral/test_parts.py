@@ -96,7 +96,7 @@ def test_a_cheaper_filter_that_changes_the_lists_is_passed_over():
 
 
 def test_the_layout_keeps_components_together_from_the_largest():
-    dense = sp.block_diag([np.ones((1, 2)), np.zeros((1, 1)), np.ones((2, 3))]).toarray()
+    dense = sp.block_diag([sp.csr_array(np.ones((1, 2))), np.zeros((1, 1)), np.ones((2, 3))]).toarray()
     graph = Graph.from_matrix(sp.csr_array(dense))
     assert graph.item_indices.tolist() == [3, 4, 5, 0, 1, 2]
     assert [graph.component(number) for number in range(graph.n_components)] == [

@@ -41,7 +41,7 @@ class Lister:
     ) -> Ranked:
         """Return full lists, unless too few items are eligible."""
         ranked = self._top(self._engine.scorer, histories, question, eligible, n, advance)
-        if ranked.n_filtered.sum() < ranked.items.size:
+        if np.count_nonzero(ranked.items < 0):
             unseen = eligible.without(self._engine.seen(histories)) if question.exclude_seen else eligible
             fill_lists(ranked.items, *self._fallback, unseen)
         return ranked
@@ -71,7 +71,8 @@ class Lister:
             lists = scorer.top(backend, histories, question, eligible, n, advance) if n else None
         items, scores = lists or Lists.empty(histories.n_users, 1)
         is_listed = items >= 0
-        return Ranked(items, np.where(is_listed, scores, np.float32(0)), is_listed.sum(axis=1))
+        scores[~is_listed] = 0
+        return Ranked(items, scores, is_listed.sum(axis=1))
 
     @cached_property
     def _fallback(self) -> tuple[Indices, Indices]:

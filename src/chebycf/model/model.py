@@ -1,6 +1,6 @@
 """The model that users hold, and how to open a saved one."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import cached_property, partial
@@ -29,7 +29,7 @@ from chebycf.model.listing import Lister, Ranked
 from chebycf.model.machine import Machine
 from chebycf.model.requests import Id, Ids, Subjects, as_sequence, history, known_indices, question
 from chebycf.model.restrictions import ItemList, Restrictions
-from chebycf.model.results import Result, Results
+from chebycf.model.results import Result, Results, frame_of
 from chebycf.model.single import Single
 from chebycf.progress import Advance, Reporter
 from chebycf.scoring.history import History
@@ -129,7 +129,7 @@ class Model:
     @cached_property
     def single(self) -> Single:
         """One list at a time, also without pandas: `model.single.for_history(["mug"], n=5).records()`."""
-        return Single(self.recommend_batches, self._history_batches, self.similar_batches)
+        return Single(self._for_users, self._for_history, self._for_items)
 
     @property
     def machine(self) -> Machine:
@@ -156,7 +156,7 @@ class Model:
         exclude_seen: bool = True,
         horizon: Horizon | None = None,
         progress: bool | None = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Return each user's best items.
 
         Parameters
@@ -182,8 +182,7 @@ class Model:
             earlier item id. `source` is "popular", and the score 0, for a row filled in because the filter
             reached too few items; otherwise it is "filter".
         """
-        request: Any = {"n": n, "allow": allow, "deny": deny, "exclude_seen": exclude_seen, "horizon": horizon}
-        frame = _frame(self.recommend_batches(users, progress=progress, **request))
+        frame = frame_of(self._for_users(users, n, allow, deny, exclude_seen, horizon, progress))
         if not self.events.users.is_text and frame["user_id"].dtype != np.int64:
             # A stranger's id was text, which made the whole Arrow column text. A frame can hold both kinds.
             indices = self.events.users.indices(frame["user_id"])
@@ -206,12 +205,7 @@ class Model:
 
         Given `events`, the users and their histories are those, and not the model's. Unknown items are ignored.
         """
-        log = self.events if events is None else events
-        subjects, asked = Subjects.of(log.users, users), question(exclude_seen, horizon)
-        histories = log.histories if events is None else log.over(self.items, self._fitted.kinds).histories
-        batches = self._ranked(self.lister.best, histories.take, subjects, asked, n, allow, deny, progress)
-        ids = subjects.labels()
-        return (self._results.of_lists(ranked, {"user_id": ids[run]}, sources=True) for run, ranked in batches)
+        return map(Result.table, self._for_users(users, n, allow, deny, exclude_seen, horizon, progress, events))
 
     def recommend_for(
         self,
@@ -222,13 +216,13 @@ class Model:
         deny: Ids | None = None,
         exclude_seen: bool = True,
         horizon: Horizon | None = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Return the best items for one history, as `recommend` does but without the `user_id` column.
 
         `items` are ids, oldest first, or a mapping from id to weight. Unknown ones are ignored. The horizon is "next"
         unless another is given.
         """
-        return _frame(self._history_batches(items, n, allow, deny, exclude_seen, horizon))
+        return frame_of(self._for_history(items, n, allow, deny, exclude_seen, horizon))
 
     def similar_items(
         self,
@@ -238,14 +232,14 @@ class Model:
         allow: ItemList = None,
         deny: ItemList = None,
         progress: bool | None = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Return the items that score highest for a history of each item alone. Left out, `items` is every item.
 
         The columns are `target_item_id`, `item_id`, `score` and `rank`. A list never holds its own target, nor an
         item that the filter does not reach. An unknown target raises `UnknownIdError`. A model that follows trends
         answers from a filter without them.
         """
-        return _frame(self.similar_batches(items, n=n, allow=allow, deny=deny, progress=progress))
+        return frame_of(self._for_items(items, n, allow, deny, progress))
 
     def similar_batches(
         self,
@@ -257,12 +251,9 @@ class Model:
         progress: bool | None = None,
     ) -> Iterator[pa.Table]:
         """Yield the rows of `similar_items` as Arrow tables of about a million rows."""
-        indices = np.arange(len(self.items)) if items is None else known_indices(self.items, "item", items)
-        targets, ids = Subjects(self.items, indices, {}), self.items.take(indices)
-        batches = self._ranked(self.lister.similar, History.one_each, targets, Question(), n, allow, deny, progress)
-        return (self._results.of_lists(ranked, {"target_item_id": ids[run]}, sources=False) for run, ranked in batches)
+        return map(Result.table, self._for_items(items, n, allow, deny, progress))
 
-    def explain(self, user: Id, item: Id, *, horizon: Horizon | None = None) -> pd.DataFrame:
+    def explain(self, user: Id, item: Id, *, horizon: Horizon | None = None) -> "pd.DataFrame":
         """Return what each item in a user's history adds to an item's score, largest first.
 
         The columns are `item_id` and `contribution`. They add up to the served score.
@@ -273,7 +264,7 @@ class Model:
 
     def explain_for(
         self, items: Ids | Mapping[Any, float], item: Id, *, horizon: Horizon | None = None
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Explain an item's score for one history, which is given as to `recommend_for`."""
         return self._explain(history(self.items, items), item, horizon or "next")
 
@@ -382,7 +373,39 @@ class Model:
         users, asked = Subjects(self.events.users, user_indices, {}), question(exclude_seen, horizon)
         return self._ranked(self.lister.best, self.events.histories.take, users, asked, n, None, None, progress)
 
-    def _history_batches(
+    def _for_users(
+        self,
+        users: Ids | None,
+        n: int = 10,
+        allow: ItemList = None,
+        deny: ItemList = None,
+        exclude_seen: bool = True,
+        horizon: Horizon | None = None,
+        progress: bool | None = None,
+        events: Events | None = None,
+    ) -> Iterator[Result]:
+        log = self.events if events is None else events
+        subjects, asked = Subjects.of(log.users, users), question(exclude_seen, horizon)
+        histories = log.histories if events is None else log.over(self.items, self._fitted.kinds).histories
+        batches = self._ranked(self.lister.best, histories.take, subjects, asked, n, allow, deny, progress)
+        ids = subjects.labels()
+        return (self._results.of_lists(ranked, {"user_id": ids[run]}, sources=True) for run, ranked in batches)
+
+    def _for_items(
+        self,
+        items: Ids | None,
+        n: int = 10,
+        allow: ItemList = None,
+        deny: ItemList = None,
+        progress: bool | None = None,
+    ) -> Iterator[Result]:
+        indices = np.arange(len(self.items)) if items is None else known_indices(self.items, "item", items)
+        targets = Subjects(self.items, indices, {})
+        batches = self._ranked(self.lister.similar, History.one_each, targets, Question(), n, allow, deny, progress)
+        ids = targets.labels()
+        return (self._results.of_lists(ranked, {"target_item_id": ids[run]}, sources=False) for run, ranked in batches)
+
+    def _for_history(
         self,
         items: Ids | Mapping[Any, float],
         n: int = 10,
@@ -390,7 +413,7 @@ class Model:
         deny: ItemList = None,
         exclude_seen: bool = True,
         horizon: Horizon | None = None,
-    ) -> Iterator[pa.Table]:
+    ) -> Iterator[Result]:
         fresh, asked = history(self.items, items), question(exclude_seen, horizon or "next")
         batches = self._ranked(self.lister.best, lambda _: fresh, None, asked, n, allow, deny, False)
         return (self._results.of_lists(ranked, {}, sources=True) for _, ranked in batches)
@@ -424,18 +447,13 @@ class Model:
     def _histories_of(self, users: Ids) -> History:
         return self.events.histories.take(known_indices(self.events.users, "user", users))
 
-    def _explain(self, seen: History, item: Id, horizon: Horizon | None) -> pd.DataFrame:
+    def _explain(self, seen: History, item: Id, horizon: Horizon | None) -> "pd.DataFrame":
         target = known_indices(self.items, "item", [item]).item()
-        return _frame([self._results.of_explanation(self.lister.explain(seen, question(True, horizon), target))])
+        return frame_of([self._results.of_explanation(self.lister.explain(seen, question(True, horizon), target))])
 
     @cached_property
     def _results(self) -> Results:
         return Results(self.items, self._fitted.catalogue)
-
-
-def _frame(batches: Iterable[pa.Table]) -> pd.DataFrame:
-    first, *others = batches
-    return Result(pa.concat_tables([first, *others]) if others else first).frame()
 
 
 def load(path: Place, *, device: str = "cpu", threads: int | None = None, mapped: bool = False) -> Model:

@@ -21,7 +21,7 @@ _PLAIN_IDS = frozenset({str, int})
 
 
 def question(exclude_seen: bool, horizon: Horizon | None) -> Question:
-    return Question(exclude_seen, horizon and one_of("horizon", horizon, "period", "next"))
+    return Question(exclude_seen, None if horizon is None else one_of("horizon", horizon, "next", "period"))
 
 
 def is_collection(value: object) -> bool:
@@ -30,6 +30,8 @@ def is_collection(value: object) -> bool:
 
 def as_sequence(name: str, ids: Any) -> Any:
     """Return ids as a list or a flat array. One id alone, such as a string, is a list of one."""
+    if type(ids) is np.ndarray and ids.ndim == 1 and not ids.dtype.hasobject:
+        return ids
     if type(ids) is not list:
         if not is_collection(ids):
             return [ids.item() if isinstance(ids, np.ndarray) else ids]
@@ -102,16 +104,17 @@ class Subjects(NamedTuple):
         strangers = {int(place): stranger_text(values[place]) for place in np.flatnonzero(indices < 0)}
         return cls(vocabulary, indices, strangers)
 
-    def labels(self) -> pa.Array:
-        """Return each one's id. Integer ids become text only where a stranger's id is not an integer."""
+    def labels(self) -> Any:
+        """Return each one's id, as a column of a `Result`. Integers become text only beside a stranger's text."""
         if not self.strangers:
-            return self.vocabulary.take(self.indices)
+            return (self.vocabulary if self.vocabulary.is_text else self.vocabulary.ids).take(self.indices)
         unknown = self.indices < 0
         known = self.vocabulary.take(pa.array(self.indices, mask=unknown))
         texts = list(self.strangers.values())
         echoes = list(map(self.vocabulary.echo, texts))
         strangers = pa.array(texts, pa.large_string()) if str in map(type, echoes) else pa.array(echoes, pa.int64())
-        return pc.replace_with_mask(known.cast(strangers.type), unknown, strangers)
+        labels = pc.replace_with_mask(known.cast(strangers.type), unknown, strangers)
+        return labels.to_numpy(zero_copy_only=False) if strangers.type == pa.int64() else labels
 
     def keys(self) -> list[int | str]:
         """Return what tells each subject from the others, however its id was written."""

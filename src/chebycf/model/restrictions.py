@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -21,6 +22,8 @@ type ItemList = Ids | Mapping[Any, Ids | None] | None
 _FILE_SUFFIXES = ".txt", ".csv", ".tsv", ".jsonl", ".parquet"
 _FEW_REQUESTS = 8
 _IDS_TO_DIAGNOSE = 32
+
+_no_lists = lru_cache(4)(SparseRows.empty)
 
 
 def plain_list(name: str, lists: ItemList, items: Vocabulary) -> Any:
@@ -87,7 +90,7 @@ class Restrictions:
 
     def eligibility(self, run: slice) -> Eligibility:
         count = len(range(self._count)[run])
-        denied = allowed = SparseRows.empty(count)
+        denied = allowed = _no_lists(count)
         restricted = np.zeros(count, np.bool_)
         if "deny" in self._own:
             lists, rows = self._own["deny"]

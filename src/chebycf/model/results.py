@@ -1,5 +1,7 @@
-"""Results as Arrow tables of raw ids, with RecTools' column names. Only a frame imports pandas."""
+"""Results of raw ids, with RecTools' column names. Only a frame imports pandas."""
 
+from collections.abc import Iterable
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,15 +20,44 @@ _SOURCES = pa.array(["filter", "popular"], pa.large_string())
 
 
 class Result(NamedTuple):
-    table: pa.Table
+    """Columns of numbers in NumPy, and of text in Arrow."""
+
+    columns: dict[str, Any]
+
+    def table(self) -> pa.Table:
+        return pa.table(self.columns)
 
     def records(self) -> list[dict[str, Any]]:
         """Return one dictionary a row, of plain Python values."""
-        return list(self.table.to_pylist())
+        rows = zip(*(column.tolist() for column in self.columns.values()), strict=True)
+        return [dict(zip(self.columns, row)) for row in rows]  # noqa: B905
 
-    def frame(self) -> pd.DataFrame:
-        frame: pd.DataFrame = self.table.to_pandas(use_threads=False)
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = [own if isinstance(own, np.ndarray) else pd.array(own, _text_type()) for own in self.columns.values()]
+        # pandas takes half as long if it need not work out the type of the names.
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        frame.columns = _header(*self.columns).copy()
         return frame
+
+
+def frame_of(results: Iterable[Result]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frames = [result.frame() for result in results]
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+
+@cache
+def _header(*names: str) -> Any:
+    import pandas as pd
+
+    return pd.Index(names)
+
+
+def _text_type() -> Any:
+    return _header("any text").dtype
 
 
 class Results:
@@ -40,20 +71,21 @@ class Results:
     def n_titles(self) -> int:
         return 0 if self._titles is None else int(len(self._titles) - self._titles.null_count)
 
-    def of_lists(self, ranked: Ranked, subjects: dict[str, pa.Array], *, sources: bool) -> pa.Table:
+    def of_lists(self, ranked: Ranked, subjects: dict[str, Any], *, sources: bool) -> Result:
         """Return one row a listed item. `subjects` are the first columns, with a value for each list."""
         listed = ranked.items >= 0
         lists, places = listed.nonzero()
         columns = {"score": ranked.scores[listed], "rank": places + 1}
         if sources:
             columns["source"] = _SOURCES.take((places >= ranked.n_filtered[lists]).view(np.int8))
-        return self._table({name: ids.take(lists) for name, ids in subjects.items()}, ranked.items[listed], columns)
+        return self._result({name: ids.take(lists) for name, ids in subjects.items()}, ranked.items[listed], columns)
 
-    def of_explanation(self, explanation: Explanation) -> pa.Table:
+    def of_explanation(self, explanation: Explanation) -> Result:
         items, parts, sources = explanation
         causes = {} if sources is None else {"source": pa.array(sources, pa.large_string())}
-        return self._table({}, items, {"contribution": parts, **causes})
+        return self._result({}, items, {"contribution": parts, **causes})
 
-    def _table(self, before: dict[str, Any], items: Indices, after: dict[str, Any]) -> pa.Table:
+    def _result(self, before: dict[str, Any], items: Indices, after: dict[str, Any]) -> Result:
         titles = {} if self._titles is None else {"title": self._titles.take(items)}
-        return pa.table({**before, "item_id": self._items.take(items), **after, **titles})
+        ids = self._items.take(items) if self._items.is_text else self._items.ids.take(items)
+        return Result({**before, "item_id": ids, **after, **titles})

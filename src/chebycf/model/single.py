@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypedDict, Unpack
 
-import pyarrow as pa
-
 from chebycf.model.requests import Id, Ids
 from chebycf.model.restrictions import ItemList
 from chebycf.model.results import Result
 from chebycf.scoring.scorer import Horizon
 
-type Batches = Callable[..., Iterator[pa.Table]]
+type Batches = Callable[..., Iterator[Result]]
 
 
 class Limits(TypedDict, total=False):
@@ -32,10 +30,13 @@ class Single(NamedTuple):
     of_items: Batches
 
     def for_user(self, user: Id, **options: Unpack[Options]) -> Result:
-        return Result(*self.of_users([user], **options))
+        [result] = self.of_users([user], **options)
+        return result
 
     def for_history(self, items: Ids | Mapping[Any, float], **options: Unpack[Options]) -> Result:
-        return Result(*self.of_history(items, **options))
+        [result] = self.of_history(items, **options)
+        return result
 
     def similar(self, item: Id, **options: Unpack[Limits]) -> Result:
-        return Result(*self.of_items([item], **options))
+        [result] = self.of_items([item], **options)
+        return result
