@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
-from chebycf.kernels.arrays import Indices, Longs, SparseRows
+from chebycf.kernels.arrays import Floats, Indices, Longs, SparseRows
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Reporter
 from chebycf.scoring.history import History
-from chebycf.scoring.scorer import Scorer
+from chebycf.scoring.scorer import Ranking, Scorer
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,12 @@ class Engine(Protocol):
     def scorer(self) -> Scorer: ...
 
     @property
-    def similarity(self) -> Scorer:
+    def similarity(self) -> Ranking:
         """What ranks the items that are like the only item of a history."""
+
+    @property
+    def complements(self) -> Ranking:
+        """What ranks the items that are bought with the only item of a history. `SettingError` says what is missing."""
 
     @property
     def fallback(self) -> Indices:
@@ -61,6 +65,15 @@ class Engine(Protocol):
 
     def seen(self, histories: History) -> SparseRows:
         """Return the items that `exclude_seen` hides from each history, in any order and with any repeats."""
+
+    def audience(self, users: History) -> Ranking:
+        """Index some users, and return what ranks them, as if they were items, for the only item of a history."""
+
+    def item_vectors(self) -> Floats:
+        """Return items x rank. `SettingError` says why there are none."""
+
+    def user_vectors(self, histories: History) -> Floats:
+        """Return histories x rank. The dot product with an item's vector scores that item."""
 
     def facts(self) -> dict[str, Any]:
         """Return its entries of `Model.info`. Among them are `rank`, `form` and `weighted`."""

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.checks import whole_number
-from chebycf.kernels.arrays import Indices, Longs, SparseRows
+from chebycf.errors import SettingError
+from chebycf.kernels.arrays import Floats, Indices, Longs, SparseRows
 from chebycf.methods.similarity import timeless_filter
+from chebycf.ranker.items.audience import Audience
 from chebycf.scoring.history import History
-from chebycf.scoring.scorer import Scorer
+from chebycf.scoring.scorer import Ranking, Scorer
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.form import GraphForm
 from chebycf.spectral.graph import Graph
@@ -61,6 +63,10 @@ class FilterEngine:
         return FilterScorer(timeless, _form_of(timeless, self.similar))
 
     @property
+    def complements(self) -> Ranking:
+        raise SettingError("A graph filter keeps no baskets, so it cannot say what is bought together. Fit a Ranker.")
+
+    @property
     def fallback(self) -> Indices:
         graph, trend = self.filter.graph, self.filter.fallback
         priority = graph.item_counts if trend is None else trend.astype(np.float32)
@@ -80,6 +86,15 @@ class FilterEngine:
 
     def seen(self, histories: History) -> SparseRows:
         return SparseRows(histories.offsets, histories.items, None)
+
+    def audience(self, users: History) -> Ranking:
+        return Audience(self.similarity, users, self.seen(users), len(self.item_counts))
+
+    def item_vectors(self) -> Floats:
+        raise SettingError("A graph filter has no vectors. Fit a Ranker.")
+
+    def user_vectors(self, histories: History) -> Floats:
+        raise SettingError("A graph filter has no vectors. Fit a Ranker.")
 
     def facts(self) -> dict[str, Any]:
         rank, hops, components, weighted, _ = self._graph_facts

@@ -1,6 +1,7 @@
 """From histories to finished lists: the scorer's best items, and then the fallback. Items are indices here."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from chebycf.methods.base import Engine
 from chebycf.model.machine import Machine
 from chebycf.progress import Advance, no_progress
 from chebycf.scoring.history import History
-from chebycf.scoring.scorer import Explanation, Question, Scorer
+from chebycf.scoring.scorer import Explanation, Question, Ranking
 
 
 class Ranked(NamedTuple):
@@ -20,6 +21,9 @@ class Ranked(NamedTuple):
     items: Indices
     scores: Floats
     n_filtered: Longs
+
+
+type Rank = Callable[[History, Question, Eligibility, int, Advance], Ranked]
 
 
 class Lister:
@@ -52,19 +56,30 @@ class Lister:
         """Return the items that are like the one item of each history. There is no fallback."""
         return self._top(self._engine.similarity, targets, question, eligible, n, advance)
 
+    def together(self) -> Rank:
+        """Return what lists, as `similar` does, the items that are bought with the one item of each history."""
+        return partial(self._top, self._engine.complements)
+
+    def audience(self, users: History) -> Rank:
+        """Index these users, and return what lists them for the one item of each history. It is worth keeping.
+
+        Its eligibility and its lists hold places among the users.
+        """
+        return partial(self._top, self._engine.audience(users))
+
     def scores(self, histories: History, question: Question, items: SparseRows) -> Floats:
         with self._machine.backend() as backend:
             return self._engine.scorer.scores(backend, histories, question, items)
 
-    def explain(self, history: History, question: Question, item: int) -> Explanation:
-        """Return the parts of a score, largest first."""
+    def explain(self, history: History, question: Question, item: int, kinds: tuple[str, ...] = ()) -> Explanation:
+        """Return the parts of a score, largest first. `kinds` are the names of the log's event types."""
         with self._machine.backend() as backend:
-            items, parts, sources = self._engine.scorer.explain(backend, history, question, item)
+            items, parts, *causes = self._engine.scorer.explain(backend, history, question, item)
         order = np.argsort(-parts, kind="stable")
-        return Explanation(items[order], parts[order], None if sources is None else sources[order])
+        return Explanation(items[order], parts[order], *(None if own is None else own[order] for own in causes))
 
     def _top(
-        self, scorer: Scorer, histories: History, question: Question, eligible: Eligibility, n: int, advance: Advance
+        self, scorer: Ranking, histories: History, question: Question, eligible: Eligibility, n: int, advance: Advance
     ) -> Ranked:
         n = min(n, len(eligible.candidates))
         with self._machine.backend() as backend:

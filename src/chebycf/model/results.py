@@ -81,8 +81,9 @@ class Results:
         return self._result({name: ids.take(lists) for name, ids in subjects.items()}, ranked.items[listed], columns)
 
     def of_explanation(self, explanation: Explanation) -> Result:
-        items, parts, sources = explanation
-        causes = {} if sources is None else {"source": pa.array(sources, pa.large_string())}
+        items, parts, sources, reasons = explanation
+        texts = {"source": sources, "reason": reasons}
+        causes = {name: pa.array(own, pa.large_string()) for name, own in texts.items() if own is not None}
         return self._result({}, items, {"contribution": parts, **causes})
 
     def _result(self, before: dict[str, Any], items: Indices, after: dict[str, Any]) -> Result:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from chebycf.errors import DataError
-from chebycf.kernels.arrays import Indices, Longs, SparseRows
+from chebycf.kernels.arrays import Floats, Indices, Longs, SparseRows
 from chebycf.kernels.cpu.ranker.neighbours import MOST_ITEMS
 from chebycf.kernels.memory import require_memory
 from chebycf.progress import Reporter
@@ -15,6 +15,8 @@ from chebycf.ranker import storage
 from chebycf.ranker.clock import Clock
 from chebycf.ranker.gathering import Gatherer
 from chebycf.ranker.graphs import Graphs
+from chebycf.ranker.items import vectors
+from chebycf.ranker.items.audience import Audience
 from chebycf.ranker.learning import Knowledge, rehearse
 from chebycf.ranker.log import Log, Shard, shuffled_ties
 from chebycf.ranker.scorer import RankerScorer
@@ -22,7 +24,7 @@ from chebycf.ranker.setting import Holdout, Setting
 from chebycf.ranker.signals.family import Survey
 from chebycf.scoring.evidence import evidence_lines
 from chebycf.scoring.history import History
-from chebycf.scoring.scorer import Scorer
+from chebycf.scoring.scorer import Ranking, Scorer
 
 _GROWTH_TO_LEARN_AGAIN = 1.1
 _BYTES_PER_EVENT = 80  # In one shard, while its tables are built.
@@ -89,7 +91,11 @@ class RankerEngine:
         return RankerScorer(self.gatherer, self.knowledge.networks)
 
     @property
-    def similarity(self) -> Scorer:
+    def similarity(self) -> Ranking:
+        return self.scorer
+
+    @property
+    def complements(self) -> Ranking:
         return self.scorer
 
     @property
@@ -114,6 +120,15 @@ class RankerEngine:
 
     def seen(self, histories: History) -> SparseRows:
         return histories.rows.where(self.setting.is_done(histories))
+
+    def audience(self, users: History) -> Ranking:
+        return Audience(self.similarity, users, self.seen(users), self.graphs.n_items)
+
+    def item_vectors(self) -> Floats:
+        return vectors.item_vectors(self.graphs)
+
+    def user_vectors(self, histories: History) -> Floats:
+        return vectors.user_vectors(self.graphs, histories)
 
     def facts(self) -> dict[str, Any]:
         return {

@@ -23,15 +23,17 @@ class Question(NamedTuple):
 class Explanation(NamedTuple):
     """Parts that add up to one score. A part's source is "history", or else a cause under the scored item's index.
 
-    `sources` is None for a scorer that has no other cause than the history.
+    `sources` is None for a scorer that has no other cause than the history, and `reasons` for one that cannot tell
+    its signals apart.
     """
 
     items: Indices
     contributions: Floats
     sources: NDArray[np.object_] | None
+    reasons: NDArray[np.object_] | None = None
 
 
-class Scorer(Protocol):
+class Ranking(Protocol):
     """No score depends on n, on the eligibility, on the other histories of a call or on the number of threads."""
 
     def top(
@@ -39,6 +41,8 @@ class Scorer(Protocol):
     ) -> Lists:
         """Return each history's best n of the eligible items that it reaches. An empty history reaches none."""
 
+
+class Scorer(Ranking, Protocol):
     def scores(self, backend: Backend, histories: History, question: Question, items: SparseRows) -> Floats:
         """Return each history's scores for its own row of items, end to end. An item out of reach scores 0."""
 
