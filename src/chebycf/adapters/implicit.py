@@ -164,7 +164,7 @@ class ImplicitRecommender(RecommenderBase):
         target = numbers("itemid", whole_number("itemid", itemid, 0), n_items).item()
         numbers("userid", user, matrix.shape[0])
         history = History.of_rows(liked("user_items", entries(matrix).part(slice(user, user + 1))))
-        items, parts, sources = model.lister.explain(history, Question(), target)
+        items, parts, sources, _ = model.lister.explain(history, Question(), target)
         own = slice(None) if sources is None else sources == "history"
         largest = list(zip(items[own][:n].tolist(), parts[own][:n].tolist(), strict=True))
         return float(parts.sum(dtype=np.float64)), largest, None
