@@ -10,7 +10,7 @@ from chebycf.checks import one_of, whole_number
 from chebycf.kernels.arrays import Longs
 from chebycf.methods.base import Method, Training
 from chebycf.ranker.engine import RankerEngine
-from chebycf.ranker.log import LocalLog
+from chebycf.ranker.log import LocalLog, Log
 from chebycf.ranker.setting import Holdout
 from chebycf.ranker.storage import restored
 
@@ -46,8 +46,13 @@ class Ranker(Method[RankerEngine]):
 
     def fit(self, training: Training, earlier: RankerEngine | None = None) -> RankerEngine:
         events = training.events
+        return self.fit_log(LocalLog(events.histories, len(events.items), training.backend), training, earlier)
+
+    def fit_log(self, log: Log, training: Training, earlier: RankerEngine | None = None) -> RankerEngine:
+        """Fit to the users of `log`. On a cluster, the training's events have items and types, but no users."""
+        events = training.events
         return RankerEngine.of(
-            LocalLog(events.histories, len(events.items), training.backend),
+            log,
             targets=events.targets,
             holdout=self.holdout or events.split_by,
             rank=self.rank,

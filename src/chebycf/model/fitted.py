@@ -11,6 +11,7 @@ from chebycf.data.options import Rules
 from chebycf.errors import DataError, SettingError
 from chebycf.kernels.arrays import Longs
 from chebycf.methods.base import Engine, Method, Training
+from chebycf.methods.filters import FilterMethod
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
 
@@ -80,7 +81,7 @@ class Fitted:
 
     def compiled(self, neighbours: int | None, machine: Machine, reporter: Reporter) -> Self:
         if self.events is None:
-            if neighbours is None:
+            if neighbours is None or not isinstance(self.method, FilterMethod):
                 return self
             raise SettingError("This model has no graph to build another table from. Fit it on Spark with neighbours.")
         with machine.backend() as backend:

@@ -18,10 +18,13 @@ from chebycf.tables.neighbours import Neighbours, Paths
 
 
 class Shard:
-    """Some users with all their events. A *pair* is a user's first event with an item."""
+    """Some users with all their events. A *pair* is a user's first event with an item.
 
-    def __init__(self, history: History, n_items: int) -> None:
-        self.history, self.n_items = history, n_items
+    Counted from `first_user`, its users have numbers that those of no other shard have.
+    """
+
+    def __init__(self, history: History, n_items: int, first_user: int = 0) -> None:
+        self.history, self.n_items, self.first_user = history, n_items, first_user
 
     @cached_property
     def pair_numbers(self) -> Longs:
@@ -59,7 +62,7 @@ class Shard:
 
 
 class Log(Protocol):
-    """A function that is given here may run on any machine, and more than once."""
+    """A function that is given here may run on any machine, and more than once. It must not hold a log or a survey."""
 
     n_items: int
     n_shards: int

@@ -59,7 +59,7 @@ class Rehearsal:
         is_known, is_hidden = self._marks(history)
         make = _for_period if horizon == "period" else _for_next
         sources, rows, answers, users = make(history, is_known, is_hidden & self.setting.is_done(history), rng)
-        starts, ends = rows
+        (starts, ends), users = rows, users + shard.first_user
         is_cut = rng.random(len(users)) < _BASKET_SHARE[horizon]
         costs = np.where(is_cut, 1, np.minimum(ends - starts, MOST_COUNTED))
         kept = np.arange(min(most, costs.cumsum().searchsorted(budget)))

@@ -4,7 +4,6 @@ A low-pass response hardly changes when eigenvectors near its cut-off mix, so a 
 iteration are enough. Their cost is known beforehand, and linear in the graph.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -37,9 +36,9 @@ class Bands(NamedTuple):
         n_blocks = min(count_blocks(rank) + 1, count_blocks(gram.size))
         with serial_blas():
             blocks, spare = _random_blocks(gram, n_blocks, seed), backend.empty(n_blocks, gram.size, BLOCK)
-            _filter(gram, blocks, [0, 0])
+            gram.apply_each(blocks, blocks, [0, 0])
             blocks, spare = _orthonormal(backend, blocks, spare), blocks
-            _filter(gram, blocks, _damping(gram, blocks[-1]))
+            gram.apply_each(blocks, blocks, _damping(gram, blocks[-1]).tolist())
             blocks, spare = _orthonormal(backend, blocks, spare), blocks
             values, factors = _ritz_pairs(gram, blocks, spare, rank)
         # The last hop comes out of the users, so items with the same users tie exactly.
@@ -51,8 +50,7 @@ class Bands(NamedTuple):
         backend.add_combinations(blocks, factors, vectors)
         del blocks
         items = backend.empty(len(vectors), gram.n_items, BLOCK)
-        for block, target in zip(vectors, items, strict=True):
-            gram.to_items(block, target)
+        gram.each_to_items(vectors, items)
         return cls(*_quantised(backend, backend.fetch(items)), len(values))
 
 
@@ -61,11 +59,6 @@ def _random_blocks(gram: Operator, n_blocks: int, seed: int) -> Panel:
     for block in blocks:
         block[:] = gram.backend.put(np.frombuffer(bytearray(rng.bytes(gram.size * BLOCK)), np.int8).reshape(-1, BLOCK))
     return blocks
-
-
-def _filter(gram: Operator, blocks: Panel, roots: Iterable[float]) -> None:
-    for block in blocks:
-        gram.apply(block, block, roots)
 
 
 def _damping(gram: Operator, block: Panel) -> Doubles:
@@ -101,8 +94,7 @@ def _orthonormal(backend: Backend, blocks: Panel, target: Panel) -> Panel:
 
 def _ritz_pairs(gram: Operator, blocks: Panel, spare: Panel, rank: int) -> tuple[Doubles, Doubles]:
     """Return the best eigenvalues within the blocks' span, and their vectors as combinations of the blocks."""
-    for block, image in zip(blocks, spare, strict=True):
-        gram.apply(block, image)
+    gram.apply_each(blocks, spare)
     overlaps = _products(gram.backend, blocks, blocks)
     overlaps[np.diag_indices_from(overlaps)] += 10 * _JITTER
     values, factors = scipy.linalg.eigh(_products(gram.backend, blocks, spare), overlaps, driver="gvd")

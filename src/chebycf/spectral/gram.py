@@ -1,7 +1,7 @@
 """The Gram operator of a graph or of one connected component, on either side."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -63,6 +63,16 @@ class Operator(ABC):
         for root in first_roots:
             self._step(target, gain, -gain * root, None)
         self._step(target, gain, -gain * last_root, self._exit)
+
+    def apply_each(self, blocks: Panel, targets: Panel, roots: Sequence[float] = (0,)) -> None:
+        """Do as `apply` does for a stack of panels. Where a product is a cluster's job, they share it."""
+        for block, target in zip(blocks, targets, strict=True):
+            self.apply(block, target, roots)
+
+    def each_to_items(self, blocks: Panel, targets: Panel) -> None:
+        """Do as `to_items` does for a stack of panels."""
+        for block, target in zip(blocks, targets, strict=True):
+            self.to_items(block, target)
 
     def filtered(self, polynomial: Chebyshev, blocks: Floats, scale: Doubles) -> Floats:
         """Return `polynomial(operator) @ (scale * blocks)`, with a scale a row."""
