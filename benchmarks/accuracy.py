@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 import chebycf
 from chebycf.evaluation.evaluate import find_truth
 from chebycf.scoring.metrics import Tally
-from chebycf.tuning.choice import plan_of_fit
+from chebycf.tuning.holdout import plan_for
 
 N = 20
 
@@ -102,7 +102,7 @@ def compare(name, data, only_chebycf):
     print(f"\n{name}: {train.matrix.nnz:,} train pairs, {len(truth.users):,} test users", flush=True)
     show("chebycf", on_test(partial(ours, None)), "no settings")
     if not only_chebycf:
-        plan = plan_of_fit(train, seed=0)
+        plan = plan_for(train, 8000, seed=0)
         for contender, options in contenders(train, plan.timed).items():
             best = max(options, key=lambda settings: measure(options[settings], plan.holdouts)[0][f"ndcg@{N}"])
             show(contender, on_test(options[best]), best)

@@ -36,9 +36,12 @@ def fitted(matrix, method=METHOD, **options):
     return recommender
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["graph", "table"])
+@pytest.fixture(
+    scope="module", params=[(METHOD, False), (METHOD, True), (None, False)], ids=["graph", "table", "ranker"]
+)
 def recommender(request, matrix):
-    return fitted(matrix, table=request.param)
+    method, table = request.param
+    return fitted(matrix, method, table=table)
 
 
 def assert_lists(result, frame):
@@ -167,21 +170,22 @@ def test_similar_users_and_recalculated_items_go_by_the_cosine(matrix, monkeypat
 def test_an_explanation_adds_up_to_the_served_score(recommender, matrix):
     ids, scores = recommender.recommend(7, matrix[7])
     total, parts, _ = recommender.explain(7, matrix, ids[0], N=2)
-    expected = recommender.model.explain(7, ids[0])[:2]
+    expected = recommender.model.explain(7, ids[0]).query("item_id != @ids[0]")[:2]
     assert total == pytest.approx(scores[0], rel=1e-4)
     assert parts == list(zip(expected["item_id"], expected["contribution"], strict=True))
     assert recommender.explain(200, matrix, 0)[:2] == (0, [])
 
 
-def test_partial_fits_equal_one_fit_of_the_changed_matrix(matrix):
-    recommender, changed = fitted(matrix), np.pad(matrix.toarray(), [(0, 2), (0, 2)])
+@pytest.mark.parametrize("method", [METHOD, None])
+def test_partial_fits_equal_one_fit_of_the_changed_matrix(matrix, method):
+    recommender, changed = fitted(matrix, method), np.pad(matrix.toarray(), [(0, 2), (0, 2)])
     recommender.similar_users(0)
     changed[[5, 202]] = changed[[8, 9]]
     recommender.partial_fit_users([5, 202, 5], sp.csr_matrix(changed[[0, 202, 5], :91]))
     changed[:, [92, 1]] = changed[:, [2, 3]]
     recommender.partial_fit_items([92, 1], sp.csr_matrix(changed.T[[92, 1]]))
     changed = sp.csr_matrix(changed)
-    assert_lists(recommender.recommend(np.arange(203), changed), chebycf.fit(changed, METHOD).recommend())
+    assert_lists(recommender.recommend(np.arange(203), changed), chebycf.fit(changed, method).recommend())
     assert recommender.similar_users(202, N=2)[0].tolist() == [202, 9]
 
 
@@ -191,7 +195,7 @@ def test_paths_open_files_and_pickles_keep_the_lists(recommender, matrix, tmp_pa
     file.seek(0)
     copies = [ImplicitRecommender.load(place) for place in (tmp_path / "model", file)]
     for copy in (*copies, pickle.loads(pickle.dumps(recommender))):
-        assert (copy.method, copy.table) == (METHOD, recommender.table)
+        assert (copy.method, copy.table) == (recommender.model.method, recommender.table)
         assert_lists(copy.recommend(USERS, matrix[USERS]), chebycf.load(tmp_path / "model").recommend(USERS))
     assert pickle.loads(pickle.dumps(ImplicitRecommender(METHOD, seed=3))).seed == 3
 

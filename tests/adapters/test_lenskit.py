@@ -75,11 +75,11 @@ def assert_list(theirs, ours):
 
 
 @pytest.mark.parametrize("make", PIPELINES)
-@pytest.mark.parametrize("table", [False, True])
+@pytest.mark.parametrize(("method", "table"), [(TIMELY, False), (TIMELY, True), (None, None)])
 @pytest.mark.parametrize("field", [None, "rating"])
-def test_lists_are_those_of_a_fit_of_the_same_frame(ml_ratings, ml_ds, make, field, table):
-    pipeline = trained(make(method=TIMELY, times=True, weight_field=field, table=table), ml_ds)
-    direct = chebycf.fit(ml_ratings, TIMELY, weight_column=field, table=table)
+def test_lists_are_those_of_a_fit_of_the_same_frame(ml_ratings, ml_ds, make, field, method, table):
+    pipeline = trained(make(method=method, times=True, weight_field=field, table=table), ml_ds)
+    direct = chebycf.fit(ml_ratings, method, weight_column=field, table=table)
     for key, theirs in batch.recommend(pipeline, [3, 50, 7], n=5):
         assert_list(theirs, direct.recommend(key.user_id, n=5))
     session = RecQuery(user_id=3, session_items=ItemList([4, 22, 4]))
@@ -112,16 +112,18 @@ def test_strangers_and_the_popular_method_get_the_fallback(ml_ratings, ml_ds, ma
     assert len(recommend(trained(make(method=PLAIN, fallback=False), ml_ds), -1, n=8)) == 0
 
 
-def test_scores_are_the_models_and_nan_for_an_unknown_item(ml_ds):
-    pipeline = trained(topn_pipeline(scorer := LensKitScorer(method=PLAIN)), ml_ds)
+@pytest.mark.parametrize("method", [PLAIN, None])
+def test_scores_are_the_models_and_nan_for_an_unknown_item(ml_ds, method):
+    pipeline = trained(topn_pipeline(scorer := LensKitScorer(method=method)), ml_ds)
     scores = score(pipeline, 3, ItemList([*scorer.model.item_ids, -1])).scores()
     assert_array_equal(scores, [*scorer.model.score([3])[0], np.nan])
     assert scorer.model.events.times is None
 
 
 @pytest.mark.parametrize("make", PIPELINES)
-def test_a_pipeline_survives_its_config_and_a_pickle(ml_ds, make):
-    pipeline = trained(make(method=TIMELY, times=True), ml_ds)
+@pytest.mark.parametrize("method", [TIMELY, chebycf.Ranker(holdout="random")])
+def test_a_pipeline_survives_its_config_and_a_pickle(ml_ds, make, method):
+    pipeline = trained(make(method=method, times=True), ml_ds)
     rebuilt = trained(Pipeline.from_config(pipeline.config.model_dump(mode="json")), ml_ds)
     for copy in (rebuilt, pickle.loads(pickle.dumps(pipeline))):
         assert_list(recommend(copy, 3, n=5), recommend(pipeline, 3, n=5).to_df())

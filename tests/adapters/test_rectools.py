@@ -45,7 +45,9 @@ def dataset():
 
 
 @pytest.fixture(
-    scope="module", params=[(PLAIN, False), (TIMELY, False), (TIMELY, True)], ids=["plain", "time", "table"]
+    scope="module",
+    params=[(PLAIN, False), (TIMELY, False), (TIMELY, True), (None, None)],
+    ids=["plain", "time", "table", "ranker"],
 )
 def fitted(request, dataset):
     method, table = request.param
@@ -72,18 +74,21 @@ def test_a_later_dataset_brings_new_users_and_numbers_items_anew(fitted):
     later = shop(seed=1).drop_duplicates(["user_id", "item_id"]).assign(datetime=pd.Timestamp("2024-06-01"))
     later["user_id"] += 1
     later = later[later["item_id"] != "item 0"].replace({"item_id": {"item 6": "launched since"}})
-    history = later["item_id"][later["user_id"] == 15]
+    ours = next(
+        fitted.model.recommend_batches([15], n=200, deny=["item 0", "item 6"], events=chebycf.read_events(later))
+    ).to_pandas()
     theirs = fitted.recommend([15], Dataset.construct(later), 200, True)
-    assert_rows(theirs.drop(columns="user_id"), fitted.model.recommend_for(history, n=200, deny=["item 0", "item 6"]))
+    assert_rows(theirs.drop(columns="user_id"), ours.drop(columns="user_id"))
 
 
-def test_weights_add_up_and_a_returned_item_stays_viewed():
+@pytest.mark.parametrize("method", [PLAIN, None])
+def test_weights_add_up_and_a_returned_item_stays_viewed(method):
     log = shop(weight=np.random.default_rng(0).choice([-1.0, 1.0, 2.5], 1800))
     dataset, users = Dataset.construct(log), log["user_id"].unique()
     viewed = log.groupby("user_id")["item_id"].agg(list).to_dict()
     for weights, column in ((True, "weight"), (False, None)):
-        theirs = RecToolsModel(PLAIN, weights=weights).fit(dataset).recommend(users, dataset, 5, True)
-        assert_rows(theirs, chebycf.fit(log, PLAIN, weight_column=column).recommend(users, n=5, deny=viewed))
+        theirs = RecToolsModel(method, weights=weights).fit(dataset).recommend(users, dataset, 5, True)
+        assert_rows(theirs, chebycf.fit(log, method, weight_column=column).recommend(users, n=5, deny=viewed))
 
 
 def test_times_can_be_left_out(dataset):
@@ -107,7 +112,14 @@ def test_a_new_item_has_no_similar_items(fitted, dataset, target):
 
 
 @pytest.mark.parametrize(
-    "method", [None, TIMELY, chebycf.ChebyshevFilter(coefficients=[0.5, -0.5], eta=0), "gfcf-gowalla"]
+    "method",
+    [
+        None,
+        chebycf.Ranker(holdout="last"),
+        TIMELY,
+        chebycf.ChebyshevFilter(coefficients=[0.5, -0.5], eta=0),
+        "gfcf-gowalla",
+    ],
 )
 def test_configs_and_params_go_through_json_and_back(method):
     model = RecToolsModel(method, tolerance=0.01, weights=False, verbose=1)
@@ -141,7 +153,7 @@ def test_saving_keeps_the_lists(fitted, dataset, tmp_path):
         RecToolsModel.loads(RecToolsModel().dumps()).recommend([0], dataset, 5, True)
 
 
-def test_cross_validation_beats_popularity_and_a_partial_fit_keeps_the_chosen_settings(dataset):
+def test_cross_validation_beats_popularity_and_a_partial_fit_takes_the_dataset_that_it_is_given(dataset):
     models = {"ours": RecToolsModel(), "popular": PopularModel()}
     larger = drifting().rename(columns={"timestamp": "datetime"}).assign(weight=1)
     larger["datetime"] = pd.to_datetime(larger["datetime"], unit="s")
@@ -149,7 +161,6 @@ def test_cross_validation_beats_popularity_and_a_partial_fit_keeps_the_chosen_se
     ndcg = pd.DataFrame(result["metrics"]).pivot_table("ndcg", "i_split", "model")
     assert len(ndcg) == 2
     assert (ndcg["ours"] > 2 * ndcg["popular"]).all()
-    chosen = models["ours"].model
+    assert len(models["ours"].model.user_ids) == 600
     refitted = models["ours"].fit_partial(dataset, epochs=1).model
-    assert chosen.validation is not None
-    assert (refitted.method, refitted.validation, len(refitted.user_ids)) == (chosen.method, None, 150)
+    assert (refitted.method, len(refitted.user_ids)) == (chebycf.Ranker(), 150)

@@ -39,7 +39,7 @@ def test_a_sweep_gives_each_method_s_own_figures_from_one_spectrum_a_normalisati
         totals = sweep(halves, METHODS, 10, steps.append)
     assert [call.args[2] for call in searches.call_args_list] == [40, 36] * 2
     assert sum(steps) == len(METHODS) * len(validator.users)
-    assert totals.n_users.tolist() == np.bincount(validator.folds).tolist()
+    assert totals.n_users == len(validator.users)
     for method, means, errors in zip(METHODS, totals.means(), totals.standard_errors(), strict=True):
         figures = chebycf.evaluate(chebycf.fit(train, method, tolerance=0), held, n=10, reachable_only=True)
         assert means == pytest.approx([figures[f"{metric}@10"] for metric in METRICS])

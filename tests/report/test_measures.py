@@ -101,8 +101,9 @@ def test_a_curve_holds_the_other_settings_at_the_models(timed_model):
     assert betas["mean"].tolist() == pytest.approx(alone.sort_values("beta")["ndcg@10"].tolist(), abs=2e-3)
 
 
-def test_the_reasons_add_up_to_the_score_and_hits_are_in_the_test_events(parts):
-    model = chebycf.fit(parts.train, chebycf.ExtendedChebyCF(eta=6, trend_half_life=0.1, trending=0.5))
+@pytest.mark.parametrize("method", [chebycf.ExtendedChebyCF(eta=6, trend_half_life=0.1, trending=0.5), None])
+def test_the_reasons_add_up_to_the_score_and_hits_are_in_the_test_events(parts, method):
+    model = chebycf.fit(parts.train, method)
     examples = examples_of(model, parts.test, typical_users(model.events, parts.test, 12))
     sizes = [example.n_items for example in examples]
     assert sizes == sorted(sizes)

@@ -2,6 +2,7 @@ import html
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -31,11 +32,26 @@ def test_the_command_writes_a_page_with_every_part(run, tmp_path, parts):
     printed = run("report", tmp_path / "shop", tmp_path / "test.csv", "-o", tmp_path / "r.html", "-n", 10, "--user", 77)
     page = (tmp_path / "r.html").read_text()
     assert (printed.out, "Wrote" in printed.err) == ("", True)
-    assert images(page) == [*MEASURED, "response", "tuning", "validation"]
+    assert images(page) == [*MEASURED, "validation", "signals", "response", "tuning"]
     assert f"{chebycf.evaluate(model, parts.test, n=10)['ndcg@10']:.4f}" in page
     assert re.findall(r"User <bdi>(\d+)", page) == ["77"]
     assert "The model beats the" in page
     assert not re.search(r"<script|<link|https?:|src=\"(?!data:)", page)
+
+
+def test_a_ranker_without_test_events_has_every_figure(parts):
+    model = chebycf.fit(parts.train)
+    report, losses = Report(model), model.validation["signals"]
+    assert set(report.figures()) == {*MEASURED, "validation", "signals", "response", "tuning"}
+    [axes] = report.figure("signals").axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == list(losses)
+    assert [bar.get_width() for bar in axes.patches] == [max(loss, 0) for loss in losses.values()]
+    assert f"measured it on {model.validation['users']:,} users" in report.html()
+
+
+def test_a_filter_that_the_first_release_chose_shows_its_contenders():
+    page = Report(chebycf.load(Path(__file__).parents[1] / "released/files/chosen.chebycf"), tuning=False).html()
+    assert images(page) == [*MEASURED, "response", "validation"]
 
 
 def example_of(kind):
@@ -51,7 +67,7 @@ def test_every_method_has_a_response_and_curves(parts, name):
     model = chebycf.fit(parts.train, example_of(METHODS[name]))
     response, curves = response_of(model), tuning_curves(model, 10)
     assert response.counts.sum() == min(model.events.matrix.shape)
-    assert bool(response.branches) == (name not in ("popular", "trending"))
+    assert bool(response.branches) == (name not in ("popular", "trending", "ranker"))
     for line in response.branches:
         assert np.isfinite(line.weights).all()
         assert np.abs(line.frequencies).max() <= 1 + 1e-4

@@ -25,6 +25,8 @@ MODELS = {
     "adapting graph": lambda log: chebycf.fit(log, PGSP(eta=6)),
     "whole table": lambda log: chebycf.fit(log, TIMELY, table=True),
     "cut table": lambda log: chebycf.fit(log, ChebyCF(eta=6), table=False).compile(40),
+    "ranker": lambda log: chebycf.fit(log, times=False),
+    "ranker with times": chebycf.fit,
     "popular": lambda log: chebycf.fit(log, chebycf.Popular()),
 }
 # These choose among likely candidates, so an item that a list leaves out may score more than its last.
@@ -66,7 +68,7 @@ def test_a_list_is_full_eligible_in_order_and_has_the_scores_of_its_items(
     own = [{user: rng.integers(N_ITEMS, size=size).tolist() for user in USERS[::2]} for size in (20, 40)]
     allow, deny = {"none": (None, None), "shared": (own[1][0], own[0][0]), "own": own}[limits]
     frame = model.recommend(USERS, n=12, allow=allow, deny=deny, exclude_seen=exclude_seen, horizon=horizon)
-    for user, scores in zip(USERS, model.score(USERS, horizon=horizon), strict=True):
+    for user, scores in zip(USERS, model.score(USERS, exclude_seen=exclude_seen, horizon=horizon), strict=True):
         allowed, denied = (rule.get(user) if isinstance(rule, dict) else rule for rule in (allow, deny))
         eligible = set(allowed or range(N_ITEMS)) - set(denied or ()) - (seen_by(log, user) if exclude_seen else set())
         rows = frame[frame["user_id"] == user]
@@ -126,7 +128,7 @@ def test_strangers_and_empty_histories_get_the_fallback(model):
 def test_any_items_may_be_scored_in_any_order(model):
     items = SparseRows.of(np.array([0, 3, 3, 5]), np.array([9, 2, 9, 100, 0]))
     scores = model.lister.scores(model.events.histories.take(np.array([4, 5, 6])), Question(False), items)
-    np.testing.assert_array_equal(scores, model.score([4, 6])[[0, 0, 0, 1, 1], items.columns])
+    np.testing.assert_array_equal(scores, model.score([4, 6], exclude_seen=False)[[0, 0, 0, 1, 1], items.columns])
 
 
 def test_nothing_to_list_gives_no_rows(model):

@@ -24,16 +24,18 @@ def test_held_pairs_are_new_pairs_of_known_users_and_items(log):
         assert train[:, items].any(axis=0).all()
 
 
-def test_training_knows_nothing_of_what_comes_after_its_cut():
+@pytest.mark.parametrize("kind", [chebycf.ChebyCF, chebycf.Ranker])
+def test_training_knows_nothing_of_what_comes_after_its_cut(kind):
     log = drifting()
     firsts = log.groupby(["user_id", "item_id"])["timestamp"].min()
     repeats = log.assign(timestamp=log["timestamp"].max()).head(2000)
     events = chebycf.read_events(pd.concat([log, repeats]))
-    plan = plan_for(events, 8000, seed=0)
+    plan = plan_for(events, 8000, seed=0).for_method(kind, events)
     assert plan.timed
     assert len(plan.holdouts) > 1
     for holdout in plan.holdouts:
         users, items = held_pairs(holdout)
+        assert (len(holdout.train.rows()) > holdout.train.matrix.nnz) == (kind is chebycf.Ranker)
         assert (
             holdout.train.times.max()
             < firsts[list(zip(events.users.ids[users], events.items.ids[items], strict=True))].min()

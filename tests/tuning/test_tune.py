@@ -67,11 +67,22 @@ def test_a_bad_setting_is_named(message, arguments):
         chebycf.tune(clustered(60, 60), **arguments)
 
 
-@pytest.mark.parametrize("method", ["bspm", "gte", "linear", "linkprop", "pgsp", "popular", "sgfcf", "trending"])
+@pytest.mark.parametrize(
+    "method", ["bspm", "gte", "linear", "linkprop", "pgsp", "popular", "ranker", "sgfcf", "trending"]
+)
 def test_any_method_has_a_grid_whose_best_can_be_fitted(method):
     events = chebycf.read_events(drifting(60, 30, 600))
     best = chebycf.tune(events, method=method).best
     assert chebycf.fit(events, best).info()["method"] == method
+
+
+def test_the_rankers_trials_are_the_figures_of_its_fits():
+    train, held = chebycf.split(drifting(150, 90, 2500))
+    trials = chebycf.tune(train, held, method="ranker", grid={"rank": [4, None]})
+    assert trials["ndcg@20"].nunique() == 2
+    for trial in (trials[:1], trials[1:]):
+        measured = chebycf.evaluate(chebycf.fit(train, trial.best), held, n=20, reachable_only=True)
+        assert trial["ndcg@20"].item() == pytest.approx(measured["ndcg@20"])
 
 
 def test_a_log_with_nothing_to_hold_out_is_refused():

@@ -50,8 +50,8 @@ class ImplicitRecommender(RecommenderBase):
     ) -> None:
         if leftovers:
             raise SettingError(
-                f"ImplicitRecommender does not take {', '.join(leftovers)}. Drop ALS's arguments, as fit chooses its "
-                "own settings. It takes method, tolerance, table, seed, device and threads."
+                f"ImplicitRecommender does not take {', '.join(leftovers)}. Drop ALS's arguments, as the ranker needs "
+                "no settings. It takes method, tolerance, table, seed, device and threads."
             )
         self.method, self.tolerance, self.table = method, tolerance, table
         self.seed, self.device, self.threads = seed, device, threads
@@ -67,7 +67,7 @@ class ImplicitRecommender(RecommenderBase):
     def model(self) -> Model:
         """The fitted model, with all of chebycf's own calls."""
         if (changed := self._changed) is not None:
-            self._fit(changed, self._last_model.method, progress=False)
+            self._fit(changed, progress=False)
         return self._last_model
 
     def fit(
@@ -75,7 +75,7 @@ class ImplicitRecommender(RecommenderBase):
     ) -> None:
         """Fit a sparse matrix of users x items. There are no epochs, so `callback` is called once, at the end."""
         start = time.perf_counter()
-        self._fit(sparse_matrix("user_items", user_items), self.method, progress=show_progress)
+        self._fit(sparse_matrix("user_items", user_items), progress=show_progress)
         self._first_shape = self._matrix.shape
         if callback is not None:
             callback(0, time.perf_counter() - start, None)
@@ -128,7 +128,7 @@ class ImplicitRecommender(RecommenderBase):
     ) -> tuple[Indices, Floats]:
         """Return each item, and then the items that `Model.similar_items` gives for it.
 
-        The filter knows only fitted items. So with `recalculate_item`, items are ranked by the cosine between their
+        The model knows only fitted items. So with `recalculate_item`, items are ranked by the cosine between their
         users and each row of `item_users`.
         """
         model, n = self.model, whole_number("N", N, 1)
@@ -220,9 +220,9 @@ class ImplicitRecommender(RecommenderBase):
             )
         return rows
 
-    def _fit(self, matrix: Any, method: Method | None, *, progress: bool) -> None:
+    def _fit(self, matrix: Any, *, progress: bool) -> None:
         options = {name: getattr(self, name) for name in ("tolerance", "table", "seed", "device", "threads")}
-        self._model = fit(matrix, method, progress=progress, **options)
+        self._model = fit(matrix, self.method, progress=progress, **options)
         self._cosines, self._changed = {}, None
 
     def _cosines_of(self, kind: str) -> Cosines:

@@ -5,17 +5,24 @@ import numpy as np
 from chebycf.kernels.arrays import Indices, Lists, Longs, SparseRows
 from chebycf.model.model import Model
 from chebycf.scoring.history import History
-from chebycf.scoring.scorer import Question
+from chebycf.scoring.scorer import Horizon, Question
 
 
-def best_items(model: Model, histories: History, n: int, candidates: Indices | None, seen: SparseRows | None) -> Lists:
+def best_items(
+    model: Model,
+    histories: History,
+    n: int,
+    candidates: Indices | None,
+    seen: SparseRows | None,
+    horizon: Horizon | None = None,
+) -> Lists:
     """Return at most n of the candidates for each history, none of them in its row of `seen`."""
     eligible = model.lister.eligibility(histories.n_users, candidates)
-    # A table is quicker where it is told to leave out the history itself.
-    is_own = seen is not None and _same_items(seen, histories.pairs()[0])
-    if seen is not None and not is_own:
-        eligible = eligible.without(seen)
-    return Lists(*model.lister.best(histories, Question(is_own), eligible, n)[:2])
+    excludes_seen = seen is not None
+    if seen is not None and not _same_items(seen, histories.pairs()[0]):
+        # The ranker answers otherwise where a history's own items may come back.
+        eligible, excludes_seen = eligible.without(seen), bool(seen.contains(histories.owners, histories.items).all())
+    return Lists(*model.lister.best(histories, Question(excludes_seen, horizon), eligible, n)[:2])
 
 
 def similar_items(model: Model, targets: Longs, n: int, candidates: Indices | None) -> Lists:

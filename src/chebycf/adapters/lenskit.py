@@ -14,7 +14,7 @@ from chebycf.kernels.arrays import Floats, Longs, SparseRows
 from chebycf.model.fit import fit
 from chebycf.model.model import Model
 from chebycf.scoring.history import History
-from chebycf.scoring.scorer import Question
+from chebycf.scoring.scorer import Horizon, Question
 
 with needs_extra("lenskit", "The LensKit adapter"):
     from lenskit.basic import UserTrainingHistoryLookup
@@ -31,7 +31,8 @@ class LensKitConfig(FitConfig):
     """`weight_field` names the interactions' weights, such as "rating". Left out, each pair counts once.
 
     Without `fallback`, a query with no known item gets no scores, and LensKit's `FallbackScorer` may take over.
-    `times` is off because LensKit's usual splits are random, and a model of the coming days does badly on those.
+    `times` is off because LensKit's usual splits are random, which a dataset does not tell. With times, the ranker
+    learns to foresee the coming days unless its `holdout` says otherwise.
     """
 
     times: bool = False
@@ -74,28 +75,32 @@ class _Trained(Component[ItemList], Trainable):
             raise SettingError(f"The {type(self).__name__} is not trained yet. Train its pipeline first.")
         return self._indices[items.numbers(vocabulary=self._items, missing="negative") if len(items) else []]
 
-    def _history(self, query: QueryInput) -> tuple[History, SparseRows]:
-        """Return the history of the query's items, and all of them that the model knows."""
-        items = RecQuery.create(query).query_items or ItemList()
+    def _history(self, query: QueryInput) -> tuple[History, SparseRows, Horizon | None]:
+        """Return the history of the query's items, all of them that the model knows, and its horizon."""
+        query = RecQuery.create(query)
+        items = query.query_items or ItemList()
         indices, field = self._indices_of(items), self.config.weight_field
         weights: NDArray[Any] | None = None if field is None else items.field(field)
         if weights is not None:
             weights = np.where(np.isnan(weights), 1, weights)  # A session has no ratings.
-        return histories_of(self.model, 1, np.zeros_like(indices), indices, weights, items.field(_TIME_FIELD))
+        history, own = histories_of(self.model, 1, np.zeros_like(indices), indices, weights, items.field(_TIME_FIELD))
+        if items is query.history_items:
+            return history, own, None
+        return history._replace(ordered=True), own, "next"  # As `recommend_for` takes a session.
 
 
 class LensKitScorer(_Trained):
     """Scores items for the query's items. An item without interactions gets NaN.
 
-    The fallback scores an item by the reciprocal of its rank in popularity.
+    The fallback scores an item by the reciprocal of its rank in it.
     """
 
     def __call__(self, query: QueryInput, items: ItemList) -> ItemList:
-        indices, history = self._indices_of(items), self._history(query)[0]
+        indices, (history, _, horizon) = self._indices_of(items), self._history(query)
         if not len(history.items) and not self.config.fallback:
             return ItemList(items, scores=np.nan)
         if len(history.items) and self.model.engine.is_personal:
-            scores = self.model.lister.scores(history, Question(), SparseRows.row(indices.clip(0)))
+            scores = self.model.lister.scores(history, Question(True, horizon), SparseRows.row(indices.clip(0)))
         else:
             scores = self._fallback_scores[indices]
         return ItemList(items, scores=np.where(indices < 0, np.nan, scores))
@@ -108,14 +113,15 @@ class LensKitRanker(_Trained):
     """
 
     def __call__(self, query: QueryInput, items: ItemList | None = None, n: int | None = None) -> ItemList:
-        history, own = self._history(query)
+        history, own, horizon = self._history(query)
         if n == 0 or (not len(history.items) and not self.config.fallback):
             return ItemList(ordered=True, scores=np.nan)
         n, candidates = len(self._numbers) if n is None or n < 0 else n, None
         if items is not None:
             indices = self._indices_of(items)
             candidates = np.unique(indices[indices >= 0]).astype(np.int32)
-        best = indexed.best_items(self.model, history, n, candidates, own if items is None else None)
+        offers_own = candidates is not None and np.isin(own.columns, candidates).any()
+        best = indexed.best_items(self.model, history, n, candidates, None if offers_own else own, horizon)
         listed = best.items >= 0
         numbers = self._numbers[best.items[listed]]
         return ItemList(item_nums=numbers, vocabulary=self._items, scores=best.scores[listed], ordered=True)

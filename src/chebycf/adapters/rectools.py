@@ -52,18 +52,18 @@ class RecToolsModel(FixedColdRecoModelMixin, ModelBase[RecToolsConfig]):
     def _from_config(cls, config: RecToolsConfig) -> Self:
         return cls(**dict(config))
 
-    def _fit(self, dataset: Dataset, **overrides: Any) -> None:
+    def _fit(self, dataset: Dataset) -> None:
         log = dataset.get_raw_interactions(include_extra_cols=False)
         is_weighted = self.config.weights and (log[Columns.Weight] != 1).any()
         columns: dict[str, Any] = {
             "weight_column": Columns.Weight if is_weighted else None,
             "time_column": Columns.Datetime if self.config.times else None,
         }
-        self.model = fit(log, progress=self.verbose > 0, **self.config.fit_options() | columns | overrides)
+        self.model = fit(log, progress=self.verbose > 0, **self.config.fit_options() | columns)
 
     def _fit_partial(self, dataset: Dataset, epochs: int | None = None) -> None:
-        """Fit this dataset without a new search for settings. There are no epochs."""
-        self._fit(dataset, **({"method": self.model.method} if self.is_fitted else {}))
+        """Fit this dataset afresh. There are no epochs."""
+        self._fit(dataset)
 
     def _recommend_u2i(
         self, user_ids: Longs, dataset: Dataset, k: int, filter_viewed: bool, sorted_item_ids_to_recommend: Longs | None

@@ -18,7 +18,7 @@ def compile(
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
-    """Give a model an item table, which answers requests far sooner."""
+    """Give a graph filter an item table, which answers requests far sooner. The ranker needs none."""
     check_model_output(output)
     save_changed(
         model, lambda old: old.compile(neighbours, progress=not quiet), output, quiet, device=device, threads=threads

@@ -23,7 +23,7 @@ def demo() -> None:
         flush=True,
     )
     say("Fitting. The first run also compiles the kernels, which takes a few seconds more.", quiet=False)
-    model = chebycf.fit(train, chebycf.ChebyCF(eta=32), progress=False)  # A search would double the wait.
+    model = chebycf.fit(train, progress=False)
 
     customer = model.user_ids[np.abs(np.diff(train.matrix.indptr) - _HISTORY_SHOWN).argmin()]
     bought, held_out = (part.items.ids[part.matrix[part.users.indices([customer])].indices] for part in (train, test))
@@ -41,6 +41,5 @@ def demo() -> None:
     results = {name: chebycf.evaluate(fitted, test, n=10, progress=False) for name, fitted in models.items()}
     show(["", *metrics], [[name, *(with_error(result, m) for m in metrics)] for name, result in results.items()])
     print(
-        "\nNow with your own log, for which it chooses the settings itself:\n"
-        "  chebycf fit orders.csv -o shop.chebycf\n  chebycf recommend shop.chebycf --user ID"
+        "\nNow with your own log:\n  chebycf fit orders.csv -o shop.chebycf\n  chebycf recommend shop.chebycf --user ID"
     )

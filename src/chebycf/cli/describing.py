@@ -24,6 +24,8 @@ def info(model: ModelFile, as_json: Json = False) -> None:
 
 
 def _spelt(fact: Any) -> str:
+    if isinstance(fact, list):
+        return ", ".join(map(str, fact))
     if isinstance(fact, dict):
         return ", ".join(f"{name}={value}" for name, value in fact.items())
     return "none" if fact is None else f"{fact:,}" if type(fact) is int else str(fact)

@@ -40,7 +40,9 @@ def fit(
     output: ModelOutput,
     method: MethodName = None,
     preset: Annotated[str | None, typer.Option(help="Published settings, such as chebycf-gowalla.")] = None,
-    table: Annotated[bool | None, typer.Option(help="Whether to build an item table. [default: if cheaper]")] = None,
+    table: Annotated[
+        bool | None, typer.Option(help="Whether a filter gets an item table. [default: if cheaper]")
+    ] = None,
     seed: Seed = 0,
     tolerance: Annotated[
         float | None, typer.Option(help="How far a cheaper filter may stray; 0 is the full recurrence.")
@@ -59,7 +61,7 @@ def fit(
     settings: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
-    """Fit a model to a log and save it. With no method, preset or setting, it chooses them on held-out events."""
+    """Fit a model to a log and save it. With no method, preset or setting, it is the ranker."""
     started = perf_counter()
     check_model_output(output, *events, catalogue)
     chosen = _method(method, preset, settings)
@@ -102,7 +104,7 @@ def update(
     save_changed(model, updated, output, quiet, device=device, threads=threads)
 
 
-def _method(name: str | None, preset: str | None, settings: dict[str, Any]) -> Method | None:
+def _method(name: str | None, preset: str | None, settings: dict[str, Any]) -> Method:
     from dataclasses import asdict
 
     from chebycf.methods.registry import method_named
@@ -112,7 +114,8 @@ def _method(name: str | None, preset: str | None, settings: dict[str, Any]) -> M
         if name not in (None, published.name):
             raise SettingError(f"The preset {preset} is for the method {published.name}, not {name}.")
         return method_named(published.name, asdict(published) | settings)
-    return method_named(name or "chebycf", settings) if name or settings else None
+    usual = chebycf.Ranker if settings.keys() <= asdict(chebycf.Ranker()).keys() else chebycf.ChebyCF
+    return method_named(name or usual.name, settings)
 
 
 def _titles(file: str | None, items: str | None, titles: str | None, encoding: str | None) -> Catalogue | None:

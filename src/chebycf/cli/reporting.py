@@ -32,7 +32,7 @@ def report(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Write one HTML page on a model's filter, accuracy, bias and lists."""
+    """Write one HTML page on a model's workings, accuracy, bias and lists."""
     from chebycf.report.report import Report, check_page_path
 
     started = perf_counter()

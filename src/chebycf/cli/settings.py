@@ -11,7 +11,8 @@ from chebycf.cli.options import Options, takes_options
 from chebycf.errors import SettingError
 
 MethodName = Annotated[
-    str | None, typer.Option("--method", metavar="NAME", help="chebycf, extended, trending, popular or a rival filter.")
+    str | None,
+    typer.Option("--method", metavar="NAME", help="ranker, chebycf, extended, trending, popular or a rival filter."),
 ]
 
 _NAMED = {

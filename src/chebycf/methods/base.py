@@ -111,6 +111,7 @@ class Method[Built: Engine = Any](ABC):
 
     def compile(self, engine: Built, training: Training, neighbours: int | None) -> Built:
         """Return the engine in the form that answers single requests soonest."""
+        training.reporter.remark(f"{self!r} needs no compiling, so the model stays as it is.")
         return engine
 
     def _settle(self, **checked: object) -> None:

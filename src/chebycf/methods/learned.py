@@ -1,4 +1,4 @@
-"""A filter whose weights are fitted to held-out events. `fit` learns them; this file turns them into a filter."""
+"""A filter of free weights. Release 0.1.0 learned them, and its model files hold them."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -15,10 +15,10 @@ from chebycf.spectral.graph import Graph, Normalisation, relative
 from chebycf.spectral.spectrum import Spectrum
 from chebycf.spectral.weighting import Weighting
 
-DEGREE = 2
-N_BRANCHES = 3
+_DEGREE = 2
+_N_BRANCHES = 3
 TREND_HALF_LIVES = (1 / 1024, 1 / 256, 1 / 64, 1 / 16, 1 / 4)
-N_GRAPH_TRAITS = 4
+_N_GRAPH_TRAITS = 4
 
 _INPUT_POWERS = (0.0, -0.6)
 _USER_POWERS = (0.5, 0.0, -0.5)
@@ -73,14 +73,14 @@ class LearnedFilter(FilterMethod):
         edges = tuple(whole_number("A band edge", edge, 1) for edge in self.band_edges)
         if not edges:
             raise SettingError("band_edges must hold at least one number.")
-        n_traits = N_GRAPH_TRAITS + (len(TREND_HALF_LIVES) if len(self.trending) else 0)
+        n_traits = _N_GRAPH_TRAITS + (len(TREND_HALF_LIVES) if len(self.trending) else 0)
         self._settle(
-            polynomial=_weights("polynomial", self.polynomial, DEGREE),
+            polynomial=_weights("polynomial", self.polynomial, _DEGREE),
             neighbours=_weights("neighbours", self.neighbours, len(_USER_POWERS)),
             band_edges=edges,
             bands=_weights("bands", self.bands, len(edges)),
-            inputs=_weights("inputs", self.inputs, N_BRANCHES),
-            outputs=_weights("outputs", self.outputs, N_BRANCHES, n_traits),
+            inputs=_weights("inputs", self.inputs, _N_BRANCHES),
+            outputs=_weights("outputs", self.outputs, _N_BRANCHES, n_traits),
             trending=_weights("trending", self.trending, 1 + n_traits) if len(self.trending) else (),
             epsilon=number("epsilon", self.epsilon, 0, 1),
             damping=number("damping", self.damping, -4, 4),
@@ -100,18 +100,15 @@ class LearnedFilter(FilterMethod):
     def _normalisation(self) -> Normalisation:
         return Normalisation(self.epsilon, 0.0)
 
-    def spectrum(self, fitting: Fitting) -> Spectrum:
-        return fitting.spectrum(max(self.band_edges), large_components_only=True, normalisation=self._normalisation)
-
     def build(self, fitting: Fitting) -> Filter:
         graph, timeline = fitting.graph, fitting.timeline
-        spectrum = self.spectrum(fitting)
-        traits = item_traits(fitting, spectrum, max(self.band_edges), timed=bool(self.trending))
+        spectrum = fitting.spectrum(max(self.band_edges), large_components_only=True, normalisation=self._normalisation)
+        traits = _item_traits(fitting, spectrum, max(self.band_edges), timed=bool(self.trending))
         mixes = np.array(self.inputs)
-        pres = np.column_stack([1 - mixes, mixes]) @ input_scales(graph)
+        pres = np.column_stack([1 - mixes, mixes]) @ _input_scales(graph)
         posts = np.exp(np.array(self.outputs) @ traits) * graph.mean_user_degree ** (self.damping - 1)
         bands = spectrum.padded(np.array(self.bands) @ [spectrum.among_top(edge) for edge in self.band_edges])
-        neighbours = np.array(self.neighbours) @ user_weightings(graph)
+        neighbours = np.array(self.neighbours) @ _user_weightings(graph)
         users, items = graph.normalised(self._normalisation)
         own_graph = {"user_weights": users.scale**2, "item_scale": items.scale}
         branches = (
@@ -121,27 +118,27 @@ class LearnedFilter(FilterMethod):
         )
         bias = None
         if self.trending:
-            bias = np.exp(self.trending[0] + np.array(self.trending[1:]) @ traits) * mean_shares(graph)
+            bias = np.exp(self.trending[0] + np.array(self.trending[1:]) @ traits) * _mean_shares(graph)
         weighting = Weighting(timeline.seconds(self.history_half_life), self.damping)
         return Filter(graph, branches, weighting, bias, timeline.fallback(self.trend_half_life))
 
 
-def input_scales(graph: Graph) -> Doubles:
+def _input_scales(graph: Graph) -> Doubles:
     return np.array([relative(graph.item_degrees) ** power for power in _INPUT_POWERS])
 
 
-def user_weightings(graph: Graph) -> Doubles:
+def _user_weightings(graph: Graph) -> Doubles:
     normal = graph.normalised()[0].scale ** 2
     return np.array([normal * relative(graph.user_degrees, graph.mean_user_degree) ** power for power in _USER_POWERS])
 
 
-def mean_shares(graph: Graph) -> Doubles:
+def _mean_shares(graph: Graph) -> Doubles:
     """Return an equal share for each item that has users."""
     shares: Doubles = (graph.item_degrees > 0) / graph.item_bounds[-1]
     return shares
 
 
-def item_traits(fitting: Fitting, spectrum: Spectrum, eta: int, *, timed: bool) -> Doubles:
+def _item_traits(fitting: Fitting, spectrum: Spectrum, eta: int, *, timed: bool) -> Doubles:
     """Return traits x slots: smooth descriptions of each item, on a logarithmic scale.
 
     They are its degree, and that squared; for an item of its degree, how few other items its users have, and how

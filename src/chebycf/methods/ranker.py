@@ -31,6 +31,7 @@ class Ranker(Method[RankerEngine]):
     """
 
     name: ClassVar[str] = "ranker"
+    grid: ClassVar[dict[str, tuple[Any, ...]]] = {"rank": (16, 64, 256, _MOST_RANK)}
 
     rank: int | None = None
     holdout: Holdout | None = None

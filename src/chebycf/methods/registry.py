@@ -1,4 +1,4 @@
-"""Methods by name, the published settings, and the settings for a log that is too small to choose them on."""
+"""Methods by name, and the published settings."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -18,8 +18,6 @@ from chebycf.methods.pgsp import PGSP
 from chebycf.methods.popular import Popular, Trending
 from chebycf.methods.ranker import Ranker
 from chebycf.methods.sgfcf import SGFCF
-from chebycf.progress import Reporter
-from chebycf.spectral.graph import Graph
 
 _OWN = Ranker, ChebyCF, ChebyshevFilter, ExtendedChebyCF, LearnedFilter
 _RIVALS = BSPM, GFCF, GTE, LinearFilter, LinkProp, PGSP, SGFCF
@@ -80,10 +78,3 @@ def method_named(name: str, settings: Mapping[str, Any]) -> Method:
         return METHODS[name](**settings)
     except TypeError as error:
         raise SettingError(f"The method {name} needs more settings: {error}.") from error
-
-
-def untuned_method(graph: Graph, reporter: Reporter) -> ChebyCF:
-    """Return ChebyCF with an ideal pass that grows with the graph, beyond what its components use up."""
-    method = ChebyCF(eta=min(graph.smaller_side // 64, 512) + min(graph.n_components, 512))
-    reporter.remark(f"The log is too small to choose settings on, so this is {method!r}.")
-    return method

@@ -14,6 +14,7 @@ from chebycf.methods.base import Engine, Method, Training
 from chebycf.methods.filters import FilterMethod
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
+from chebycf.scoring.evidence import evidence_lines
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,6 +42,7 @@ class Fitted:
             raise DataError(f"There are no events to fit. {events.report}")
         check_catalogue(training.catalogue, events.items, reporter)
         engine = (build or method.fit)(training)
+        told = evidence_lines(engine.validation) if engine.validation else []  # `validation` keeps that.
         return cls(
             items=events.items,
             rules=events.rules,
@@ -52,7 +54,7 @@ class Fitted:
             tolerance=training.tolerance,
             seed=training.seed,
             engine=engine,
-            remarks=tuple(reporter.remarks[earlier_remarks:]),
+            remarks=tuple(remark for remark in reporter.remarks[earlier_remarks:] if remark not in told),
             validation=engine.validation,
         )
 
@@ -77,7 +79,8 @@ class Fitted:
         with machine.backend() as backend:
             training = Training(events, catalogue, self.tolerance, self.seed, None, backend, reporter)
             fitted = self.of(self.method, training, lambda given: self.method.update(self.engine, given, new_indices))
-        return replace(fitted, validation=fitted.validation or self.validation)
+        # A filter's evidence is for its settings, which stay.
+        return fitted if self.engine.validation else replace(fitted, validation=fitted.validation or self.validation)
 
     def compiled(self, neighbours: int | None, machine: Machine, reporter: Reporter) -> Self:
         if self.events is None:

@@ -138,12 +138,12 @@ class Model:
 
     @property
     def validation(self) -> dict[str, Any] | None:
-        """The evidence on which `fit` chose the settings. None where they were given, or the log was too small."""
+        """The ranker's accuracy on held-out events, and which signals mattered. None for a filter or a tiny log."""
         return deepcopy(self._fitted.validation)
 
     @property
     def rank(self) -> int:
-        """The number of eigenvectors in the filter. It is below `eta` where the graph has fewer to give."""
+        """The number of eigenvectors in use. It is below `eta` where the graph has fewer to give."""
         return int(self.engine.facts()["rank"])
 
     def recommend(
@@ -257,8 +257,9 @@ class Model:
         """Return what each item in a user's history adds to an item's score, largest first.
 
         The columns are `item_id` and `contribution`. They add up to the served score.
-        A model with a trending term also has the column `source`: "history", or "trending" for the one row, under
-        the item's own id, that everyone gets. An unknown user or item raises `UnknownIdError`.
+        A ranker, or a filter with a trending term, also has the column `source`: "history", or else "trending" or
+        "popular" for the one row, under the item's own id, that the history does not cause.
+        An unknown user or item raises `UnknownIdError`.
         """
         return self._explain(self._histories_of([user]), item, horizon)
 
@@ -329,6 +330,8 @@ class Model:
 
     def compile(self, neighbours: int | None = None, *, progress: bool | None = None) -> Model:
         """Return the same model backed by an item table, whose cost for a list does not grow with the log.
+
+        A ranker is that quick as it stands, and comes back unchanged.
 
         Parameters
         ----------

@@ -68,6 +68,10 @@ def _without_users(fitted: Fitted) -> Events:
     return replace(events, report=fitted.report, kinds=fitted.kinds)
 
 
+def _losses(signals: dict[str, Any]) -> dict[str, float]:
+    return {title: number("a signal's worth", loss, -1, 1) for title, loss in signals.items()}
+
+
 def _evidence(entry: dict[str, Any]) -> dict[str, Any]:
     figures = "ndcg@20", "standard_error", "recall@20"
     scores = {
@@ -79,4 +83,5 @@ def _evidence(entry: dict[str, Any]) -> dict[str, Any]:
         "held_out": str(entry["held_out"]),
         "users": whole_number("its users", entry["users"], 0),
         "scores": scores,
+        **({"signals": _losses(entry["signals"])} if "signals" in entry else {}),
     }

@@ -104,7 +104,7 @@ def compare(model: Model, test: Events | None, n: int) -> Comparison | None:
     def of_method(holdouts: Sequence[Holdout], method: Method) -> Tally:
         return measured(holdouts, partial(refit, method=method))
 
-    plan = validation_plan(events, _MOST_USERS)
+    plan = validation_plan(events, model.method, _MOST_USERS)
     if test is not None:
         truth = find_truth(events, test, exclude_seen=True, reachable_only=False)
         holdouts, counts = [Holdout(events, truth.users, truth.items)], truth.counts

@@ -10,6 +10,7 @@ from chebycf.methods.base import Method
 from chebycf.methods.chebycf import ChebyCF, ChebyshevFilter
 from chebycf.methods.extended import ExtendedChebyCF
 from chebycf.methods.learned import TREND_HALF_LIVES, LearnedFilter
+from chebycf.methods.ranker import Ranker
 from chebycf.methods.timeline import clock_of
 from chebycf.model.model import Model
 from chebycf.report.trials import Estimate, ndcg_of, validation_plan
@@ -19,6 +20,7 @@ Axes = Mapping[str, Sequence[Any]]
 _MOST_USERS, _FEWEST_USERS = 3000, 500
 _USERS_TIMES_PAIRS = 2 * 10**9  # Each user costs some passes over the pairs for each point.
 _FURTHER_ETA = 256  # The largest eta sets the time of the eigensolver.
+_LOWER_RANKS = 64  # Each of the ranker's points is a whole fit for each hold-out.
 _FILTER_AXES: Axes = {
     "phi": (1, 1.5, 2, 4, 8, 15, 20),
     "alpha": (0, 0.1, 0.2, 0.3, 0.4, 0.5),
@@ -45,19 +47,21 @@ def tuning_curves(model: Model, n: int) -> Curves | None:
     """Return the curves through the model's settings. None if it has none to vary, or too few events."""
     events = model.events
     timed = clock_of(events.first_times) is not None
-    through = _nearest_tunable(model.method, timed=timed)
+    own = replace(model.method, rank=max(model.rank, 1)) if isinstance(model.method, Ranker) else model.method
+    through = _nearest_tunable(own, timed=timed)
     points = [
         (name, value, replace(through, **{name: value}))
         for name, values in _axes(through, min(events.matrix.shape), timed=timed).items()
         for value in sorted({*values, getattr(through, name)}, key=lambda value: (value is None, value))
     ]
-    plan = validation_plan(events, min(max(_USERS_TIMES_PAIRS // events.matrix.nnz, _FEWEST_USERS), _MOST_USERS))
+    most_users = min(max(_USERS_TIMES_PAIRS // events.matrix.nnz, _FEWEST_USERS), _MOST_USERS)
+    plan = validation_plan(events, through, most_users)
     if not points or not plan.n_users:
         return None
     trials = ndcg_of(model, plan, list(dict.fromkeys(method for *_, method in points)), n)
     rows = [(name, value, method == through, *trials[method]) for name, value, method in points]
     frame = pd.DataFrame(rows, columns=["setting", "value", "is_own", *Estimate._fields], dtype=object)
-    return Curves(frame.astype({"is_own": bool, "mean": float, "margin": float}), through, through == model.method)
+    return Curves(frame.astype({"is_own": bool, "mean": float, "margin": float}), through, through == own)
 
 
 def _nearest_tunable(method: Method, *, timed: bool) -> Method:
@@ -78,4 +82,6 @@ def _axes(method: Method, smaller_side: int, *, timed: bool) -> Axes:
     if "eta" in axes:
         widest = min(getattr(method, "eta", 0) + _FURTHER_ETA, smaller_side // 2)
         axes["eta"] = [eta for eta in axes["eta"] if eta <= widest]
+    if isinstance(method, Ranker):
+        axes["rank"] = [rank for rank in axes["rank"] if rank <= min(method.rank or 0, _LOWER_RANKS)]
     return {name: values for name, values in axes.items() if len(values)}

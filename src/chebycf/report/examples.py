@@ -100,10 +100,12 @@ def _entries(events: Events, user: Any) -> slice:
 
 def _largest_parts(explanation: pd.DataFrame) -> list[tuple[Any, str | None, float]]:
     """Return (item, words in its place, amount) for the largest contributions and the rest. They add up."""
-    is_personal = explanation["source"].eq("history") if "source" in explanation else np.full(len(explanation), True)
-    personal, shared = explanation[is_personal], explanation[~is_personal]
+    sources = explanation.get("source", pd.Series("history", explanation.index))
+    personal, shared = explanation[sources == "history"], explanation[sources != "history"]
     shown = _REASONS + (len(personal) == _REASONS + 1)
     first, rest = personal[:shown], personal[shown:]
     parts = [(item, None, amount) for item, amount in zip(first["item_id"], first["contribution"], strict=True)]
-    others = {f"{len(rest):,} other items": rest, "trending with everyone": shared}
+    others = {f"{len(rest):,} other items": rest} | {
+        f"{cause} with everyone": rows for cause, rows in shared.groupby(sources)
+    }
     return [*parts, *((None, words, rows["contribution"].sum()) for words, rows in others.items() if len(rows))]

@@ -15,6 +15,7 @@ from chebycf.report.accuracy import HELD_OUT, METRICS, MODEL
 from chebycf.report.response import Response
 from chebycf.report.style import FAINT, GREY, INK, ORANGE, PALETTE, PURPLE, TEAL, TINT, drawing, shared_legend
 from chebycf.report.trials import ERRORS_PER_INTERVAL
+from chebycf.scoring.evidence import N
 
 _COLOURS = {MODEL: TEAL, "trending": ORANGE, "most popular": GREY, HELD_OUT: PURPLE}
 _TIER_COLOURS = "#1d3557", "#457b9d", "#9cc5d9", "#e0ecf2"
@@ -103,6 +104,15 @@ def validation(evidence: Mapping[str, Any]) -> Figure:
         axes = figure.subplots()
         _bars(axes, scores[metric], ERRORS_PER_INTERVAL * scores["standard_error"], colours)
         axes.set_title(f"{str(metric).upper()} on validation")
+    return figure
+
+
+def signals(losses: Mapping[str, float]) -> Figure:
+    """A signal that the lists do as well without gets no bar."""
+    with drawing(0.7 + 0.32 * len(losses)) as figure:
+        axes = figure.subplots()
+        _bars(axes, pd.Series(losses).clip(lower=0), None, [TEAL] * len(losses))
+        axes.set_title(f"NDCG@{N} lost without each signal")
     return figure
 
 

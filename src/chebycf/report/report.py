@@ -74,7 +74,7 @@ class Report:
             self._users = typical_users(model.events, self._test, count)
 
     def figure(self, name: str) -> Figure:
-        """Draw "response", "tuning", "validation", "accuracy", "activity" or "popularity"."""
+        """Draw "response", "tuning", "validation", "signals", "accuracy", "activity" or "popularity"."""
         if name not in self._drawings:
             raise SettingError(f"There is no figure {name!r}. The figures are {', '.join(self._drawings)}.")
         if (figure := self._drawings[name]()) is None:
@@ -120,6 +120,7 @@ class Report:
             "response": lambda: plots.response(self._response),
             "tuning": lambda: None if self._curves is None else plots.tuning(self._curves.points, n),
             "validation": lambda: None if evidence is None else plots.validation(evidence),
+            "signals": lambda: plots.signals(evidence["signals"]) if evidence and evidence.get("signals") else None,
             "accuracy": compared(lambda comparison: plots.accuracy(comparison.accuracy(), n)),
             "activity": compared(lambda comparison: plots.activity(comparison.by_activity(), n)),
             "popularity": compared(lambda comparison: plots.popularity(comparison.exposure())),

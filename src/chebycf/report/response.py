@@ -12,6 +12,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from chebycf.kernels.arrays import Doubles, Floats
 from chebycf.methods.chebycf import Equation13
+from chebycf.methods.filters import FilterMethod
 from chebycf.model.model import Model
 from chebycf.spectral.chebyshev import in_eigenvalues
 from chebycf.spectral.density import Density
@@ -46,7 +47,12 @@ class Response(NamedTuple):
 
 
 def response_of(model: Model) -> Response:
-    graph, branches, method = model.filter.graph, model.filter.branches, model.method
+    """A model without a filter has only its graph's spectrum."""
+    method = model.method
+    if isinstance(method, FilterMethod):
+        graph, branches = model.filter.graph, model.filter.branches
+    else:
+        graph, branches = Graph.from_matrix(model.events.matrix), ()
     shown = _ItemGraph(graph, branches[0] if branches else Branch.of(graph))
     lines = []
     for branch in (_for_a_typical_user(model, branch) for branch in branches):

@@ -31,11 +31,11 @@ class Estimate(NamedTuple):
         return cls(float(values.mean()), float(ERRORS_PER_INTERVAL * spread / np.sqrt(len(values))))
 
 
-def validation_plan(events: Events, most_users: int) -> HoldoutPlan:
-    """Hold events out as `fit` does. A half-life needs times that differ, which a tiny log may be left without."""
+def validation_plan(events: Events, method: Method, most_users: int) -> HoldoutPlan:
+    """Hold events out as `tune` does. A half-life needs times that differ, which a tiny log may be left without."""
     plan, timed = plan_for(events, most_users, seed=0), clock_of(events.first_times) is not None
     usable = [part for part in plan.holdouts if len(part.users) and (not timed or clock_of(part.train.first_times))]
-    return plan._replace(holdouts=usable)
+    return plan._replace(holdouts=usable).for_method(type(method), events)
 
 
 def ndcg_of(model: Model, plan: HoldoutPlan, methods: Sequence[Method], n: int) -> dict[Method, Estimate]:

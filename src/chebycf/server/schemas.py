@@ -109,7 +109,7 @@ class Similar(Ranked):
 
 class Contribution(Item):
     contribution: float | None = Field(description="Null only where enormous weights overflow.")
-    source: str = Field("history", description='"history", or "trending" for the part that is not personal.')
+    source: str = Field("history", description='"history"; else "trending" or "popular", for everyone\'s part.')
 
 
 class Recommendations(BaseModel):

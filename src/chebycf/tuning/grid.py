@@ -19,7 +19,7 @@ from chebycf.progress import Advance
 from chebycf.scoring.metrics import accuracy
 from chebycf.spectral.chebyshev import in_eigenvalues, newton_form
 from chebycf.tuning.responses import Input, Responder, Terms
-from chebycf.tuning.validator import N_FOLDS, Validator, pooled
+from chebycf.tuning.validator import Validator, pooled
 
 Axes = Mapping[str, Sequence[Any]]
 
@@ -42,19 +42,18 @@ _CORNERS = {
 
 
 class Totals(NamedTuple):
-    """Each fold's sums of `METRICS` and of their squares, as folds x trials x metrics, and its number of users."""
+    """The sums of `METRICS` over so many users, and of their squares, as trials x metrics."""
 
     sums: Doubles
     squares: Doubles
-    n_users: Longs
+    n_users: int
 
     def means(self) -> Doubles:
-        means: Doubles = self.sums.sum(axis=0) / self.n_users.sum()
-        return means
+        return self.sums / self.n_users
 
     def standard_errors(self) -> Doubles:
-        n = self.n_users.sum()
-        errors: Doubles = np.sqrt((self.squares.sum(axis=0) / n - self.means() ** 2).clip(0) / max(n - 1, 1))
+        n = self.n_users
+        errors: Doubles = np.sqrt((self.squares / n - self.means() ** 2).clip(0) / max(n - 1, 1))
         return errors
 
 
@@ -83,10 +82,9 @@ class Grid:
             sum(self._tally(validator, n, max(pool_size, _LEAST_POOL), advance) for validator in validators)
             / ranks.UNIT
         )
-        trials = np.reshape(sums, (N_FOLDS, len(self._variants), -1, len(METRICS), 2))[:, :, : len(self._mixes)]
-        trials = trials.reshape(N_FOLDS, len(self), len(METRICS), 2)
-        n_users = np.bincount(np.concatenate([validator.folds for validator in validators]), minlength=N_FOLDS)
-        return Totals(trials[..., 0], trials[..., 1], n_users)
+        trials = np.reshape(sums, (len(self._variants), -1, len(METRICS), 2))[:, : len(self._mixes)]
+        trials = trials.reshape(len(self), len(METRICS), 2)
+        return Totals(trials[..., 0], trials[..., 1], sum(len(validator.users) for validator in validators))
 
     def _combine(self, names: Sequence[str]) -> list[ExtendedChebyCF]:
         combinations = product(*(self.axes[name] for name in names))
@@ -106,7 +104,7 @@ class Grid:
         series, numbers = _distinct(self._mixes, lambda mix: mix.phi, lambda mix: in_eigenvalues(mix.series()).coef)
         length = max(2, *map(len, series))
         forms = [newton_form(Chebyshev(np.pad(some, (0, length - len(some))), domain=[0, 1])) for some in series]
-        terms = Terms(list(forms[0].nodes[::-1]), forms[0].gain, (), self.etas)
+        terms = Terms(list(forms[0].nodes[::-1]), forms[0].gain, self.etas)
         weights = np.zeros((count_blocks(len(self._mixes)) * BLOCK, terms.size), np.float32)
         for row, mix, number in zip(weights, self._mixes, numbers, strict=False):
             # The constant term only touches seen items.
@@ -145,19 +143,19 @@ class Grid:
         sizes, totals = validator.truth.lengths, []
 
         def start() -> Callable[[slice, Floats], None]:
-            totals.append(sums := np.zeros((N_FOLDS, len(variants), len(weights), BLOCK, len(METRICS), 2), np.int64))
+            totals.append(sums := np.zeros((len(variants), len(weights), BLOCK, len(METRICS), 2), np.int64))
 
             def consume(run: slice, responses: Floats) -> None:
                 for user, own in enumerate(responses, run.start):
                     known = slots[user], hits[user], gains[sizes[user]]
-                    ranks.tally(own, *known, weights, variants, *by_slot, sums[validator.folds[user]])
+                    ranks.tally(own, *known, weights, variants, *by_slot, sums)
                 advance(len(responses))
 
             return consume
 
         start()  # Leaves zeros where no user is hopeful.
         Responder(fitting, inputs, terms, slots).for_each_panel(start)
-        total: Longs = np.sum(totals, axis=0)[:, order.argsort()]
+        total: Longs = np.sum(totals, axis=0)[order.argsort()]
         return total
 
 

@@ -1,22 +1,24 @@
 """Holding out part of a log to choose settings on."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.data.events import Events, ReadReport
+from chebycf.data.events import Events, ReadReport, SplitBy
 from chebycf.data.pairs import Pairs
 from chebycf.data.splits import held_by_user
 from chebycf.evaluation.evaluate import find_truth
 from chebycf.kernels.arrays import Longs, SparseRows
+from chebycf.methods.base import Method
+from chebycf.methods.filters import FilterMethod
 from chebycf.methods.timeline import clock_of
 
-FEWEST_USERS = 50
-
+_FEWEST_USERS = 50
 _PERIOD_SHARE = 0.05
 # Each period is held out only while the later ones give fewer users than this. Old periods say less about today.
-_USERS_WANTED = (3000,) * 5 + (FEWEST_USERS,) * 5
+_USERS_WANTED = (3000,) * 5 + (_FEWEST_USERS,) * 5
 _USER_SHARE = 0.2
 _LEAST_EARNED = 0.25
 
@@ -37,13 +39,23 @@ class HoldoutPlan(NamedTuple):
     timed: bool
 
     @property
-    def has_times(self) -> bool:
-        """Whether a half-life means anything on each training part."""
-        return all(clock_of(holdout.train.first_times) for holdout in self.holdouts)
-
-    @property
     def n_users(self) -> int:
         return sum(len(holdout.users) for holdout in self.holdouts)
+
+    def for_method(self, kind: type[Method], events: Events) -> HoldoutPlan:
+        """A filter needs only pairs. For any other method, give them back their repeats and types from the log."""
+        if issubclass(kind, FilterMethod):
+            return self
+        rows = events.rows()
+
+        def whole(train: Events) -> Events:
+            is_kept = SparseRows.of(train.matrix.indptr, train.matrix.indices).contains(rows.users, rows.items)
+            if self.timed and rows.times is not None and train.times is not None:
+                is_kept &= ~(rows.times > np.nanmax(train.times))
+            by: SplitBy = "time" if self.timed else "last" if clock_of(events.first_times) else "random"
+            return replace(events.with_rows(rows[is_kept]), split_by=by)
+
+        return self._replace(holdouts=[holdout._replace(train=whole(holdout.train)) for holdout in self.holdouts])
 
 
 def plan_for(events: Events, most_users: int, seed: int) -> HoldoutPlan:
@@ -53,7 +65,7 @@ def plan_for(events: Events, most_users: int, seed: int) -> HoldoutPlan:
         return HoldoutPlan([_of_each_user(events, "random", most_users, rng)], "a random fifth of their pairs", False)
     holdouts = _latest_periods(events, most_users, rng)
     periods = "the log's last 5%" if len(holdouts) == 1 else f"{len(holdouts)} late periods, each 5% of the log"
-    if (plan := HoldoutPlan(holdouts, f"their new pairs in {periods}", True)).n_users >= FEWEST_USERS:
+    if (plan := HoldoutPlan(holdouts, f"their new pairs in {periods}", True)).n_users >= _FEWEST_USERS:
         return plan
     return HoldoutPlan([_of_each_user(events, "last", most_users, rng)], "the latest fifth of their pairs", False)
 

@@ -22,18 +22,16 @@ class Input(NamedTuple):
 class Terms(NamedTuple):
     """The responses to take, in this order.
 
-    First each partial product of `gain * (G - node)`. Then one step through the users under each of
-    `user_weightings`. Then the ideal pass over each of the rising `band_edges`.
+    First each partial product of `gain * (G - node)`, and then the ideal pass over each of the rising `band_edges`.
     """
 
     nodes: Sequence[float]
     gain: float
-    user_weightings: Sequence[Doubles]
     band_edges: Sequence[int]
 
     @property
     def size(self) -> int:
-        return len(self.nodes) + len(self.user_weightings) + len(self.band_edges)
+        return len(self.nodes) + len(self.band_edges)
 
 
 class Responder:
@@ -46,7 +44,6 @@ class Responder:
         users, items = fitting.graph.normalised()
         self._inputs = [(signals, as_floats(scale), as_floats(scale * items.scale)) for signals, scale in inputs]
         self._user_weights, self._item_squares = as_floats(users.scale**2), as_floats(items.scale**2)
-        self._weightings = [as_floats(weights) for weights in terms.user_weightings]
         self._exit, self._ones = as_floats(1 / items.scale), as_floats(np.ones(len(items.scale)))
         passes = [spectrum.padded(spectrum.among_top(edge)) for edge in (0, *terms.band_edges)]
         self._bands = [_used_blocks(spectrum.basis, as_floats(band)) for band in np.diff(passes, axis=0)]
@@ -91,10 +88,6 @@ class Responder:
             else:
                 backend.hop(graph.by_user, items, users, self._user_weights)
                 backend.hop(graph.by_item, users, items, self._item_squares, gain=gain, keep=-gain * node)
-            yield backend.fetch(items.take(places))
-        for weights in self._weightings:
-            backend.hop_from_signals(graph.by_item, signals, entry, users, weights)
-            backend.hop(graph.by_item, users, items, self._item_squares)
             yield backend.fetch(items.take(places))
 
     def _passes(

@@ -74,10 +74,10 @@ def tune(
     source : anything that `read_events` takes
         Further keywords, such as `user_column`, go to it.
     validation : anything that `read_events` takes, optional
-        The events to measure on. Left out, they are held out from `source` as `fit` does it.
+        The events to measure on. Left out, the latest are held out from `source`, or without times some at random.
     method : str, default "chebycf"
         Each method has a grid. That of "chebycf" is the paper's 7,020 settings. That of "extended" has small eta,
-        free degree exponents and, where the log has times, the time settings.
+        free degree exponents and, where the log has times, the time settings. That of "ranker" has four ranks.
     grid : mapping, optional
         For any setting, a value or a list of values in place of the method's own: `{"eta": [64, 128]}`.
     n : int, default 20
@@ -105,7 +105,7 @@ def tune(
     machine, reporter = Machine.choose(device, threads), Reporter(progress)
     events = read_reported(partial(read_events, source), options, machine, reporter)
     if validation is None:
-        plan = plan_for(events, most_users, seed)
+        plan = plan_for(events, most_users, seed).for_method(kind, events)
     else:
         held = read_reported(partial(read_events_like, events, validation), options, machine, reporter)
         plan = plan_given(events, held, most_users, seed)

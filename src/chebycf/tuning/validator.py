@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Doubles, Indices, SparseRows
 from chebycf.kernels.backend import Backend
-from chebycf.methods.base import Method
+from chebycf.methods.base import Engine, Method, Training
 from chebycf.methods.filter_engine import FilterEngine
 from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.model.listing import Lister
@@ -22,11 +22,9 @@ from chebycf.spectral.scorer import alike_together
 from chebycf.spectral.weighting import Weighting
 from chebycf.tuning.holdout import Holdout
 
-N_FOLDS = 2
-
 
 class Validator:
-    """Each user is in one of two folds, so that what is chosen on one can be measured on the other."""
+    """Filters share its graph and spectrum. Any other method is fitted afresh."""
 
     def __init__(self, holdout: Holdout, tolerance: float, machine: Machine, backend: Backend) -> None:
         self._train, self._machine = holdout.train, machine
@@ -34,8 +32,6 @@ class Validator:
         self.users = holdout.users
         order = alike_together(self.signals(Weighting()))
         self.users, self.truth = holdout.users[order], holdout.truth.take(order)
-        # By user and not by place, so that a user is in the same fold in every hold-out.
-        self.folds = np.random.default_rng(0).integers(N_FOLDS, size=len(holdout.train.users))[self.users]
 
     def find_spectrum(self, eta: int, *, large_components_only: bool) -> None:
         spectrum = self.fitting.spectrum(eta, large_components_only=large_components_only)
@@ -44,7 +40,7 @@ class Validator:
     def part(self, places: NDArray[np.intp]) -> Self:
         """Return the validator for only some of its users."""
         part = copy(self)
-        part.users, part.truth, part.folds = self.users[places], self.truth.take(places), self.folds[places]
+        part.users, part.truth = self.users[places], self.truth.take(places)
         return part
 
     def signals(self, weighting: Weighting) -> SparseRows:
@@ -53,8 +49,7 @@ class Validator:
 
     def lists(self, method: Method, n: int) -> Indices:
         """Return the item indices that a model of this method would serve, and then -1 where they run out."""
-        assert isinstance(method, FilterMethod)
-        lister, histories = Lister(FilterEngine(method.build(self.fitting)), self._machine), self._train.histories
+        lister, histories = Lister(self._engine(method), self._machine), self._train.histories
         return lister.best(histories.take(self.users), Question(), lister.eligibility(len(self.users)), n).items
 
     def hits(self, lists: Indices) -> NDArray[np.bool_]:
@@ -66,6 +61,15 @@ class Validator:
 
     def slots(self, lists: Indices) -> Indices:
         return np.where(lists < 0, -1, self.fitting.graph.item_slots[lists])
+
+    def _engine(self, method: Method) -> Engine:
+        fitting = self.fitting
+        if isinstance(method, FilterMethod):
+            return FilterEngine(method.build(fitting))
+        engine: Engine = method.fit(
+            Training(self._train, None, fitting.tolerance, 0, False, fitting.backend, fitting.reporter)
+        )
+        return engine
 
 
 def pooled(rankings: Sequence[Indices], size: int) -> Indices:

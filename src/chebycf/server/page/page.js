@@ -4,6 +4,7 @@ const N_MATCHES = 12;
 const N_RECOMMENDED = 8;
 const N_REASONS = 3;
 const TYPING_PAUSE_MS = 120;
+const CAUSES = { trending: "Trending now, whatever the basket", popular: "Popular, whatever the basket" };
 
 const basket = new Map();
 const find = (selector) => document.querySelector(selector);
@@ -107,8 +108,8 @@ const showRecommendations = latestOnly(async (signal) => {
 /** Name the largest parts of a score and add up the others, so that what is shown still sums to the score. */
 function reasonsFrom(parts) {
   const reasons = parts.map((part) => ({
-    text: part.source === "trending" ? "Trending now, whatever the basket" : nameOf(part),
-    kind: part.source === "trending" ? "general" : "",
+    text: CAUSES[part.source] ?? nameOf(part),
+    kind: part.source in CAUSES ? "general" : "",
     size: part.contribution,
   }));
   if (reasons.length <= N_REASONS) return reasons;

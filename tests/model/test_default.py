@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import chebycf
-from chebycf.tuning.verdict import Contender, evidence_lines, judge
+from chebycf.scoring.evidence import evidence_lines
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +32,15 @@ def test_on_later_events_it_beats_the_baselines_and_the_papers_model(parts, mode
     assert model.validation["beats_baseline"]
 
 
-def test_it_is_a_refit_on_everything_with_the_chosen_settings(parts, model):
-    assert_frame_equal(model.recommend(), chebycf.fit(parts.train, model.method).recommend(), check_exact=True)
+def test_it_is_the_ranker_and_needs_no_compiling(parts, model, capsys):
+    assert model.compile(progress=True).engine is model.engine
+    assert "needs no compiling" in capsys.readouterr().err
+    with pytest.raises(chebycf.SettingError, match="builds no graph filter"):
+        _ = model.filter
+    assert_frame_equal(model.recommend(), chebycf.fit(parts.train, chebycf.Ranker()).recommend(), check_exact=True)
 
 
-def test_neither_the_threads_nor_the_order_of_rows_changes_the_choice(parts, model):
+def test_neither_the_threads_nor_the_order_of_rows_changes_the_evidence(parts, model):
     log = drifting()
     again = chebycf.fit(log[log["timestamp"] < parts.cutoff].sample(frac=1, random_state=0), threads=1)
     assert (again.method, again.validation) == (model.method, model.validation)
@@ -47,17 +51,16 @@ def test_the_seed_decides_a_random_hold_out():
     assert first == again != other
 
 
-def test_the_evidence_is_printed_saved_and_kept_by_an_update(run, parts, tmp_path):
+def test_the_evidence_is_printed_saved_and_kept_by_a_small_update(run, tmp_path):
     drifting(n_events=4000).to_csv(tmp_path / "log.csv", index=False)
     printed = run("fit", tmp_path / "log.csv", "-o", tmp_path / "m").err
     model = chebycf.load(tmp_path / "m")
-    assert list(model.validation["scores"]) == ["most popular", "trending", "standard settings", "tuned", "learned"]
+    assert list(model.validation["scores"]) == ["most popular", "trending", "ranker"]
     shown = run("info", tmp_path / "m").out
     for line in evidence_lines(model.validation):
         assert line in printed
-        assert line in shown
-    assert repr(model.method) in printed
-    updated = model.update(parts.test)
+        assert shown.count(line) == 1
+    updated = model.update(drifting(n_events=40, seed=1))
     assert (updated.method, updated.validation) == (model.method, model.validation)
 
 
@@ -65,13 +68,13 @@ def test_it_says_so_where_histories_tell_nothing():
     rng = np.random.default_rng(0)
     log = pd.DataFrame({"user": rng.integers(1500, size=9000), "item": (rng.random(9000) ** 3 * 300).astype(int)})
     model = chebycf.fit(log)
-    assert "does not beat the most popular list" in evidence_lines(model.validation)[-1]
+    assert "do not beat the most popular list" in "".join(evidence_lines(model.validation))
     assert len(model.similar_items([0], n=5)) == 5
 
 
-def test_a_log_too_small_to_validate_gets_the_papers_model():
+def test_a_log_too_small_to_validate_gets_fixed_weights():
     model = chebycf.fit(chain())
-    assert (type(model.method), model.validation) == (chebycf.ChebyCF, None)
+    assert (type(model.method), model.validation) == (chebycf.Ranker, None)
     assert lists(model.recommend(["u0"], n=1)) == {"u0": ["c"]}
 
 
@@ -91,16 +94,16 @@ def test_any_shape_of_log_gets_whole_lists(seed, n_items, n_moments, weighted):
     assert np.isfinite(served["score"]).all()
 
 
-@pytest.mark.parametrize(
-    ("baseline", "gain", "chosen"), [(0.1, 0.002, "simple"), (0.1, 0.05, "rich"), (0.31, 0.002, "most popular")]
-)
-def test_a_richer_model_must_clear_the_noise(baseline, gain, chosen):
-    def contender(name, method, mean, noise):
-        scores = mean + np.resize([noise, -noise], 400)
-        return Contender(name, method, {"ndcg": scores, "recall": scores})
-
-    simple, rich = (chebycf.ExtendedChebyCF(eta=eta) for eta in (4, 8))
-    personal = [contender("simple", simple, 0.3, 0), contender("rich", rich, 0.3 + gain, 0.1)]
-    method, evidence = judge([contender("most popular", chebycf.Popular(), baseline, 0)], personal, "some")
-    assert evidence["chosen"] == chosen
-    assert (method.eta, method.personalised) == (8 if chosen == "rich" else 4, chosen != "most popular")
+@pytest.mark.parametrize("options", [["--method", "ranker"], []])
+def test_the_commands_take_its_settings_and_keep_them(run, tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    log = drifting(100, 60, 1500)
+    log[:1000].to_csv("log.csv", index=False)
+    log[1000:].to_csv("more.csv", index=False)
+    run("fit", "log.csv", "-o", "m", *options, "--set", "rank=8", "--set", "holdout=random")
+    assert "needs no compiling" in run("compile", "m", "-o", "compiled").err
+    assert (tmp_path / "compiled").read_bytes() == (tmp_path / "m").read_bytes()
+    assert "ndcg" in run("evaluate", "m", "more.csv").out
+    run("update", "m", "more.csv", "-o", "m")
+    expected = chebycf.fit(log, chebycf.Ranker(rank=8, holdout="random"))
+    assert_frame_equal(chebycf.load("m").recommend(), expected.recommend())
