@@ -113,12 +113,17 @@ def test_tuning_measures_what_the_cpu_does(device):
     assert_allclose(both["ndcg@20_x"], both["ndcg@20_y"], atol=5e-4)
 
 
-def test_a_fit_with_no_settings_is_as_good_as_the_cpu_s(device):
-    train, test = chebycf.split(drifting())
-    models = [chebycf.fit(train, device=name) for name in (device, "cpu")]
-    ndcg, expected = (chebycf.evaluate(model, test)["ndcg@20"] for model in models)
-    assert type(models[0].method) is type(models[1].method)
-    assert ndcg == pytest.approx(expected, abs=0.005)
+@pytest.mark.parametrize("by", ["time", "random"])
+def test_the_ranker_finds_the_cpu_s_eigenvectors_on_the_device_and_is_as_accurate(device, by, monkeypatch):
+    train, test = chebycf.split(drifting(1200, 600, 24_000), by=by)
+    reference = chebycf.fit(train)
+    monkeypatch.setattr(CpuBackend, "hop", lambda *given, **named: pytest.fail("The CPU's kernel was used."))
+    model = chebycf.fit(train, device=device)
+    ndcg, expected = (chebycf.evaluate(each, test)["ndcg@20"] for each in (model, reference))
+    assert ndcg == pytest.approx(expected, rel=0.03)
+    bands = (each.engine.graphs.bands for each in (model, reference))
+    ours, theirs = ((own.basis * own.lengths[:, None])[:, :16] for own in bands)
+    assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=0.02 * (theirs @ theirs.T).max())
 
 
 def test_the_commands_run_no_cpu_kernel_in_the_device_s_place(device, run, tmp_path, monkeypatch):
