@@ -7,7 +7,7 @@ from graphs import clustered
 
 import chebycf
 from chebycf import BSPM, GFCF, PGSP, SGFCF, ChebyCF, LinkProp, Popular
-from chebycf.methods import base
+from chebycf.methods import filters
 from chebycf.model.machine import Machine
 from chebycf.tuning.grid import METRICS
 from chebycf.tuning.holdout import plan_given
@@ -35,7 +35,7 @@ def test_a_sweep_gives_each_method_s_own_figures_from_one_spectrum_a_normalisati
     [holdout] = plan_given(train, held, 1000, 0).holdouts
     validator = Validator(holdout, 0, machine, machine.backend())
     halves = [validator.part(places) for places in np.array_split(np.arange(len(validator.users)), 2)]
-    with patch.object(base, "top_spectrum", wraps=base.top_spectrum) as searches:
+    with patch.object(filters, "top_spectrum", wraps=filters.top_spectrum) as searches:
         totals = sweep(halves, METHODS, 10, steps.append)
     assert [call.args[2] for call in searches.call_args_list] == [40, 36] * 2
     assert sum(steps) == len(METHODS) * len(validator.users)
