@@ -9,6 +9,7 @@ from manual import PAGES, Reader, examples, write_shop
 
 import chebycf
 
+SMALL_SPARK = "--master local[2] -c spark.sql.shuffle.partitions=2 -c spark.ui.enabled=false pyspark-shell"
 # A page runs once for each library that its examples need, each time with those that need none.
 READINGS = [
     pytest.param(page, library, id=f"{page.stem}-{library or 'plain'}", marks=[pytest.mark.gpu] * (library == "torch"))
@@ -37,6 +38,7 @@ def test_the_examples_run(shop, run, tmp_path, monkeypatch, page, library):
     monkeypatch.setenv("CHEBYCF_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    monkeypatch.setenv("PYSPARK_SUBMIT_ARGS", SMALL_SPARK)
     with Reader(run, monkeypatch, dict(names)) as reader:
         for example in examples(page):
             if example.library in (None, library):
