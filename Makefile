@@ -39,7 +39,8 @@ test-gpu: .venv/full/installed
 	TRITON_INTERPRET=1 $(<D)/bin/pytest -m gpu tests/kernels tests/gpu/test_triton.py
 
 test-spark: .venv/full/installed
-	$(PYTEST_IN) tests/spark tests/test_reference.py tests/test_docs.py -k spark
+	$(PYTEST_IN) tests/spark
+	$(PYTEST_IN) tests/test_reference.py tests/test_docs.py -k spark
 
 test-lenskit: .venv/full/installed
 	$(<D)/bin/python -c "import lenskit"  # Some of the tests that LensKit ships skip themselves.
