@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chebycf.data.catalogue import Catalogue, read_catalogue, read_id_list
+from chebycf.data.catalogue import Catalogue, read_catalogue
 from chebycf.data.ids import Vocabulary
+from chebycf.data.reading.id_lists import read_id_list
 from chebycf.errors import DataError
 
 ITEMS = Vocabulary(np.array([1, 2, 3]))

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chebycf.data import plain
 from chebycf.data.events import ALREADY_KNOWN, Events
-from chebycf.data.reading import read_events, read_events_like
+from chebycf.data.reading import frames, gathering, read_events, read_events_like
 from chebycf.data.sorting import sort_order
 from chebycf.data.splits import split
 from chebycf.data.writing import write_tables
@@ -38,10 +37,12 @@ def test_events_equal_a_plain_group_by(seed, weights_of):
     np.testing.assert_array_equal(events.times, expected["time"] / 1000)
 
 
-def test_row_order_batches_and_folding_change_no_bit(monkeypatch, contents_of):
+def test_row_order_and_chunks_change_no_bit(monkeypatch, contents_of):
     log = random_log(0)
     expected = contents_of(read(log))
-    monkeypatch.setattr(plain, "BATCH_ROWS", 16)
+    monkeypatch.setattr(frames, "BATCH_ROWS", 16)
+    monkeypatch.setattr(gathering, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(gathering, "_CHUNK_BYTES", 1000)
     assert contents_of(read(log.sample(frac=1, random_state=1))) == expected
 
 

@@ -4,7 +4,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from chebycf.data import coder
 from chebycf.data.ids import Vocabulary
 
 INTEGERS = Vocabulary(np.array([-5, 0, 7, 42, 9007199254740993]))
@@ -65,19 +64,3 @@ def test_arrays_round_trip(vocabulary):
 def test_inconsistent_arrays_are_refused(arrays):
     with pytest.raises(ValueError, match=r"(?i)array|sorted|offset|utf8"):
         Vocabulary.from_arrays(arrays)
-
-
-@pytest.mark.parametrize("rows_before_numba", [0, 3_000])
-@pytest.mark.parametrize(
-    "spell",
-    [lambda n: n * -(2**40), lambda n: f"{'é' * (n % 21)}{n}", lambda n: "\0" * (n % 40) + "x" * (n // 4000)],
-    ids=["integers", "text", "zero bytes"],
-)
-def test_the_coder_numbers_ids_as_a_dict_does_while_it_grows(monkeypatch, rows_before_numba, spell):
-    monkeypatch.setattr(coder, "_ROWS_BEFORE_NUMBA", rows_before_numba)
-    random, ours, expected = np.random.default_rng(0), coder.IdCoder(), {}
-    for size in [2_000, 0, 1] * 10:
-        ids = [spell(number) for number in random.integers(20_000, size=size).tolist()]
-        codes = ours.codes(pa.array(ids, pa.int64() if isinstance(spell(0), int) else pa.large_string()))
-        assert codes.tolist() == [expected.setdefault(each, len(expected)) for each in ids]
-    assert ours.values.to_pylist() == list(expected)

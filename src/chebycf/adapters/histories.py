@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.data.times import epoch_seconds
+from chebycf.data.reading.times import epoch_seconds
 from chebycf.errors import DataError
 from chebycf.kernels.arrays import Doubles, SparseRows, as_floats, frozen
 from chebycf.model.model import Model

@@ -30,7 +30,7 @@ def refuse_machine(device: str, threads: int | None, **others: object) -> None:
 
 def _require_parquet(events: list[str], format: str = "parquet") -> None:
     """Go by the names, as the files may be where only Spark can open them."""
-    from chebycf.data.files import is_named_as_text
+    from chebycf.data.reading.files import is_named_as_text
 
     if format != "parquet" or any(is_named_as_text(Path(name)) for name in events):
         raise SettingError("--spark reads only Parquet. For other formats, use chebycf.spark in Python.")

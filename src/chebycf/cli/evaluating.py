@@ -52,7 +52,7 @@ def split(
     reading: dict[str, Any],
 ) -> None:
     """Split a log into a train file and a test file."""
-    from chebycf.data.writing import check_output, write_exactly
+    from chebycf.data.writing import check_output, write_files
 
     for path in (train, test):
         check_output(path)
@@ -61,11 +61,13 @@ def split(
         raise OutputError("--train and --test must be two different files.")
     options = {"by": by, "test_fraction": test_fraction, "cutoff": cutoff, "n": n, "threads": threads, **reading}
     parts = chebycf.split(one_or_all(events), keep_repeats=keep_repeats, seed=seed, **options)
-    write_exactly({train: parts.train.to_table(whole=True), test: parts.test.to_table(whole=True)})
+    write_files({train: [parts.train.to_table(whole=True)], test: [parts.test.to_table(whole=True)]})
     say(str(parts.source_report), quiet=quiet)
     say(parts.report, quiet=quiet)
     if parts.train.is_weighted:
         say(f"To keep the weights, fit {train} with --weight-column weight.", quiet=quiet)
+    if parts.train.rules.ordered and train.suffix.lower() != ".parquet":
+        say(f"To keep the order, fit {train} with --ordered.", quiet=quiet)
 
 
 @reads_events

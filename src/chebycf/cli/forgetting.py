@@ -43,7 +43,7 @@ def forget(
 
 
 def _ids(given: list[str] | None, files: list[Path] | None, encoding: str | None) -> list[Any]:
-    from chebycf.data.catalogue import read_id_list
+    from chebycf.data.reading.id_lists import read_id_list
 
     ids: list[Any] = list(given or ())
     for file in files or ():

@@ -36,7 +36,7 @@ def read_lists(
 
     A table's rows are for the `owners`, where those are known, or for the strangers among those `asked_for`.
     """
-    from chebycf.data.catalogue import read_id_list
+    from chebycf.data.reading.id_lists import read_id_list
 
     lists: dict[str, Any] = {}
     for name, paths in files.items():

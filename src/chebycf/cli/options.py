@@ -38,6 +38,7 @@ _READING: Options = {
     "event_weights": (str, {"metavar": "TYPE=W,...", "help": "Weights by event type: view=1,purchase=5."}),
     "target": (list[str], {"metavar": "TYPE,...", "help": "The event types to predict. [default: purchases]"}),
     "basket_column": _column("orders or baskets"),
+    "guest": (str, {"metavar": "ID", "help": "A user id that stands for every guest. Its rows are dropped."}),
     "ordered": (bool, {"help": "Whether the rows stand oldest first."}),
     "rating_column": _column("ratings"),
     "min_rating": (float, {"help": "Drop the rows rated below this."}),

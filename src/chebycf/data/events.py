@@ -1,5 +1,6 @@
 """A log after reading: its ids, each user's events in order, and the matrix of users x items that they add up to."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -25,11 +26,12 @@ from chebycf.errors import DataError, EmptySourceError
 from chebycf.kernels.arrays import Doubles, Longs, frozen
 from chebycf.scoring.history import UNKNOWN_KIND, History
 
-__all__ = ["ALREADY_KNOWN", "SPLITS", "Events", "ReadReport", "SplitBy", "counted"]
+__all__ = ["ALREADY_KNOWN", "MARKS_KEY", "SPLITS", "Events", "ReadReport", "SplitBy", "counted", "retyped"]
 
 type SplitBy = Literal["time", "last", "random"]
 
 SPLITS = "time", "last", "random"
+MARKS_KEY = b"chebycf"
 ALREADY_KNOWN = "that the log had already"
 
 
@@ -184,7 +186,7 @@ class Events:
         rows = self.rows().renumbered(items=items.indices_of(self.items))
         rows = rows[rows.items >= 0]
         kinds = self.kinds if kinds is None else tuple(kinds)
-        return replace(self, items=items, kinds=kinds)._of(_retyped(rows, self.kinds, kinds))
+        return replace(self, items=items, kinds=kinds)._of(retyped(rows, self.kinds, kinds))
 
     def merged(self, newer: Events) -> Events:
         """Return the events of both logs, as if their rows had been read together.
@@ -199,7 +201,7 @@ class Events:
         kinds = sorted({*self.kinds, *newer.kinds}) if self.kinds else []
         if len(kinds) > MOST_KINDS:
             raise DataError(f"The logs have {len(kinds)} event types between them, and the limit is {MOST_KINDS}.")
-        old, new = (_retyped(rows, log.kinds, kinds) for rows, log in ((old, self), (new, newer)))
+        old, new = (retyped(rows, log.kinds, kinds) for rows, log in ((old, self), (new, newer)))
         is_known = (new if newer.kinds else replace(new, kinds=None)).are_among(old)
         dropped = Counter(self.report.dropped) + Counter(newer.report.dropped)
         dropped += Counter({ALREADY_KNOWN: int(is_known.sum())})
@@ -238,7 +240,8 @@ class Events:
             )
         if rows.baskets is not None:
             columns["basket_id"] = pa.array(rows.baskets, mask=rows.baskets == NO_BASKET)
-        return pa.table(columns)
+        marks = {MARKS_KEY: json.dumps({"split_by": self.split_by, "ordered": self.rules.ordered})}
+        return pa.table(columns, metadata=marks if whole else None)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return plain numeric arrays from which, with `metadata`, `from_arrays` rebuilds the events."""
@@ -247,7 +250,7 @@ class Events:
 
     def metadata(self) -> dict[str, Any]:
         """Return all but the arrays, in types that JSON holds."""
-        report = asdict(self.report) | {"notes": list(self.report.notes), "targets": list(self.report.targets)}
+        report = json.loads(json.dumps(asdict(self.report)))
         return {"report": report, "rules": asdict(self.rules), "kinds": list(self.kinds), "split_by": self.split_by}
 
     @classmethod
@@ -255,7 +258,9 @@ class Events:
         """Undo `to_arrays` and `metadata`, sharing their memory. What does not fit raises `ValueError`."""
         try:
             report = ReadReport(**metadata["report"])
-            report = replace(report, notes=tuple(report.notes), targets=tuple(report.targets))
+            report = replace(
+                report, notes=tuple(report.notes), targets=tuple(report.targets), header=tuple(report.header)
+            )
             str(report)  # It is only ever shown or added to, and this tries both.
             check_options(metadata["rules"])
             rules = Rules.of(metadata["rules"])
@@ -318,11 +323,11 @@ class Events:
         users = Vocabulary(self.users.take(np.flatnonzero(has_user)))
         items = Vocabulary(self.items.take(np.flatnonzero(has_item)))
         kinds = [] if rows.kinds is None else list(compress(self.kinds, _marks(rows.kinds, UNKNOWN_KIND + 1)))
-        rows = _retyped(rows.renumbered(users=has_user.cumsum() - 1, items=has_item.cumsum() - 1), self.kinds, kinds)
+        rows = retyped(rows.renumbered(users=has_user.cumsum() - 1, items=has_item.cumsum() - 1), self.kinds, kinds)
         return replace(self, users=users, items=items, kinds=tuple(kinds))._of(rows)
 
 
-def _retyped(rows: EventRows, own: Sequence[str], kinds: Sequence[str]) -> EventRows:
+def retyped(rows: EventRows, own: Sequence[str], kinds: Sequence[str]) -> EventRows:
     """Number the types by `kinds` in place of their `own`."""
     if not kinds or rows.kinds is None:
         return replace(rows, kinds=np.full(len(rows), UNKNOWN_KIND, np.uint8) if kinds else None)

@@ -2,6 +2,7 @@
 
 import numbers
 import re
+import uuid
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -14,11 +15,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from chebycf.data.arrays import stored_array, text_from_arrays, text_to_arrays
-
-Indices = NDArray[np.int64]
+from chebycf.errors import DataError
+from chebycf.kernels.arrays import Longs
 
 _INTEGER = r"0|-?[1-9][0-9]{0,18}"
 _WHOLE_NUMBER = re.compile(rf"({_INTEGER})(\.0)?")
+_ROUNDED = r"\d[.,]\d+[eE]\+(0?[7-9]|[1-9]\d)|\d[eE]\+[1-9]\d"
 _ARROW_ARRAYS = pa.Array, pa.ChunkedArray
 _SHORT_LIST = 256  # Below this, a Python loop costs less than a trip through Arrow.
 
@@ -38,7 +40,7 @@ class Vocabulary:
         self._values = values.cast(pa.large_string() if self.is_text else pa.int64())
 
     @classmethod
-    def encode(cls, ids: pa.Array) -> tuple[Vocabulary, Indices]:
+    def encode(cls, ids: pa.Array) -> tuple[Vocabulary, Longs]:
         """Return the vocabulary of integers or text in any order, and the index of each of them."""
         order = pc.array_sort_indices(ids).to_numpy()
         ordered = ids.take(order)
@@ -68,7 +70,7 @@ class Vocabulary:
         """Return the ids at `indices`."""
         return self._values.take(indices)
 
-    def indices(self, ids: Iterable[object]) -> Indices:
+    def indices(self, ids: Iterable[object]) -> Longs:
         """Find ids by their spelling, so that 42, 42.0, "42" and "42.0" are one id and "007" is not 7.
 
         Parameters
@@ -104,11 +106,11 @@ class Vocabulary:
         integer = None if self.is_text else _as_integer(text)
         return text if integer is None else integer
 
-    def indices_of(self, other: Vocabulary) -> Indices:
+    def indices_of(self, other: Vocabulary) -> Longs:
         """Return the index here of each id of `other`, or -1 where it is unknown."""
         return np.arange(len(self)) if other == self else self._find_array(other._values)
 
-    def union(self, other: Vocabulary) -> tuple[Vocabulary, Indices, Indices]:
+    def union(self, other: Vocabulary) -> tuple[Vocabulary, Longs, Longs]:
         """Return the ids of both, then where this vocabulary's ids and the other's stand among them."""
         both, indices = self.encode(pa.concat_arrays([self._spelt_as(other), other._spelt_as(self)]))
         return both, indices[: len(self)], indices[len(self) :]
@@ -132,7 +134,7 @@ class Vocabulary:
     def _index_of_text(self) -> dict[str, int]:
         return dict(zip(self.ids.tolist(), range(len(self)), strict=True))
 
-    def _find_each(self, ids: Iterable[object]) -> Indices:
+    def _find_each(self, ids: Iterable[object]) -> Longs:
         if self.is_text:
             return np.array([self._find_text(text if type(text) is str else spell(text)) for text in ids], np.int64)
         return np.array(list(map(self.index, ids)), np.int64)
@@ -145,7 +147,7 @@ class Vocabulary:
             return self._index_of_text.get(whole[1] if whole[2] else f"{text}.0", -1)
         return index
 
-    def _find_integers(self, integers: Indices) -> Indices:
+    def _find_integers(self, integers: Longs) -> Longs:
         ids = self.ids
         if not len(ids):
             return np.full(len(integers), -1)
@@ -153,7 +155,7 @@ class Vocabulary:
         nearest[ids[nearest] != integers] = -1
         return nearest
 
-    def _find_array(self, ids: pa.Array | pa.ChunkedArray) -> Indices:
+    def _find_array(self, ids: pa.Array | pa.ChunkedArray) -> Longs:
         ids = plain_ids(ids)
         if self.is_text:
             text = ids.cast(pa.large_string())
@@ -186,7 +188,10 @@ def spell(value: object) -> str | None:
     if isinstance(value, str):
         return value
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        with suppress(UnicodeError):
+            if (text := value.decode()).isprintable():
+                return text
+        return str(uuid.UUID(bytes=value)) if len(value) == 16 else value.hex()
     if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
         return None
     if isinstance(value, float | np.floating) and value.is_integer():
@@ -220,21 +225,31 @@ def typed_ids(text: pa.Array) -> pa.Array:
     return text
 
 
+def refuse_rounded(ids: pa.Array, where: str) -> None:
+    """Refuse ids that have passed through floating point and lost digits, so that different ones have merged."""
+    rounded: list[Any] = []
+    if pa.types.is_floating(ids.type):
+        limit = 2.0 ** (np.finfo(ids.type.to_pandas_dtype()).nmant + 1)
+        rounded = ids.filter(pc.greater_equal(pc.abs(ids), limit))[:1].to_pylist()
+    elif ids.type in (pa.string(), pa.large_string()):
+        signed = ids.filter(pc.match_substring(ids, "+"))
+        rounded = signed.filter(_matches(signed, _ROUNDED))[:1].to_pylist()
+    if rounded:
+        raise DataError(
+            f"{where} holds ids such as {rounded[0]}. A spreadsheet or a column of floats has rounded them, so "
+            "different ids may have merged. Export them again from their source, as text or as integers."
+        )
+
+
 def is_blank(text: pa.Array) -> NDArray[np.bool_]:
     """Tell which values are null or nothing but white space."""
     if pa.types.is_integer(text.type):
         return np.asarray(text.is_null().to_numpy(zero_copy_only=False))
-    if not text.null_count:
-        arrays = text_to_arrays(text)
-        starts = arrays["offsets"]
-        # Most ids begin with a visible ASCII character, which settles it at a fraction of the cost.
-        if np.all(starts[1:] > starts[:-1]) and np.all(arrays["utf8"].view(np.int8).take(starts[:-1]) > 32):
-            return np.zeros(len(text), dtype=bool)
     blank = pc.or_(pc.equal(pc.binary_length(text), 0), pc.utf8_is_space(text)).fill_null(True)
     return np.asarray(blank.to_numpy(zero_copy_only=False))
 
 
-def as_plain_integers(ids: Iterable[object]) -> Indices | None:
+def as_plain_integers(ids: Iterable[object]) -> Longs | None:
     """Return an array or a list of nothing but integers as int64, which is the usual request and the quickest."""
     if type(ids) is np.ndarray:
         return ids.astype(np.int64) if ids.dtype.kind == "i" else None

@@ -18,6 +18,11 @@ def kind_named(name: object) -> str:
     return re.sub(r"^(\d+)\.0$", r"\1", str(name).strip().lower())
 
 
+def is_usual_kind(name: str) -> bool:
+    """Tell whether logs commonly have a type of this name."""
+    return bool(target_places([name.lower()], None) or re.search(r"(?i)view|click|cart", name))
+
+
 def target_places(kinds: Sequence[str], target: Sequence[str] | None) -> tuple[int, ...]:
     """Return the places of the types that were asked for, or else of the usual words for a purchase."""
     if target is not None:

@@ -44,6 +44,7 @@ class ReadOptions(FileOptions, total=False):
     basket_column: Column | None
     target: str | int | Sequence[str | int] | None
     ordered: bool | None
+    guest: str | int | None
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Rules:
     basket_column: Column | None = None
     target: tuple[str, ...] | None = None
     ordered: bool | None = None
+    guest: str | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Rules:
@@ -76,6 +78,8 @@ class Rules:
             given["min_rating"] = float(given["min_rating"])
         if "target" in given:
             given["target"] = tuple(map(kind_named, _several(given["target"])))
+        if "guest" in given:
+            given["guest"] = str(given["guest"])
         return cls(**given)
 
 
@@ -110,6 +114,7 @@ def check_options(options: Mapping[str, Any]) -> None:
     require("decimal", options.get("decimal") in (".", ","), "'.' or ','")
     require("date_format", "%" in str(options.get("date_format")), "a pattern such as %d.%m.%Y")
     require("min_rating", is_finite(options.get("min_rating")), "a finite number")
+    require("guest", isinstance(options.get("guest"), str | numbers.Integral), "a user's id")
     targets = _several(options.get("target"))
     are_types = len(targets) > 0 and all(isinstance(kind, str | numbers.Integral) for kind in targets)
     require("target", are_types, "an event type or a list of them")

@@ -24,6 +24,8 @@ class ReadReport:
         What the kept rows came to. A cancelled pair is one whose weights add up to zero or less.
     targets : tuple of str
         The event types to predict, if the log has types.
+    header : tuple of str
+        The names of all the columns, by which a later log is checked.
     """
 
     n_rows: int
@@ -35,6 +37,7 @@ class ReadReport:
     n_pairs: int = 0
     n_cancelled: int = 0
     targets: tuple[str, ...] = ()
+    header: tuple[str, ...] = ()
 
     @property
     def n_kept(self) -> int:

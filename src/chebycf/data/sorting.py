@@ -13,29 +13,33 @@ type Key = NDArray[Any] | None
 def sort_order(*keys: Key) -> Longs:
     """Return the stable order by the first key, then the second and so on. NaN comes first, and None is skipped.
 
-    This is `numpy.lexsort` at a fraction of its cost: NumPy sorts plain words far faster than it finds their order,
-    so each word holds some bits of the keys above the row's own number.
+    This is `numpy.lexsort` at a fraction of its cost. NumPy sorts plain words far faster than it finds their order,
+    so each word holds the keys' leading bits above the row's own number, and only rows that tie are sorted again.
     """
     columns = [key for key in keys if key is not None]
     n_rows = len(columns[0])
-    n_low = used = n_rows.bit_length()
-    words = np.arange(n_rows, dtype=np.uint64)
-    order: Longs | None = None
-
-    def sorted_so_far() -> Longs:
-        words.sort()
-        places = np.bitwise_and(words, np.uint64((1 << n_low) - 1), out=words).view(np.int64)
-        return places if order is None else order.take(places)
-
-    for key in map(_unsigned, reversed(columns) if n_rows else ()):
-        while n_bits := int(key.max()).bit_length():
-            if used == 64:
-                order, words, used = sorted_so_far(), np.arange(n_rows, dtype=np.uint64), n_low
-            words |= (key if order is None else key.take(order)) << np.uint64(used)
-            n_taken = min(n_bits, 64 - used)
-            key >>= np.uint64(n_taken)
-            used += n_taken
-    return sorted_so_far()
+    if n_rows < 2:
+        return np.arange(n_rows)
+    n_low = n_rows.bit_length()
+    words, room = np.arange(n_rows, dtype=np.uint64), 64 - n_low
+    while columns and room:
+        key = _unsigned(columns.pop(0))
+        room -= int(key.max()).bit_length()
+        if room < 0:
+            columns.insert(0, key & ((1 << -room) - 1))
+            key >>= -room
+            room = 0
+        key <<= n_low + room
+        words |= key
+    words.sort()
+    is_tied = (words[1:] ^ words[:-1]) >> n_low == 0 if columns else np.zeros(0, np.bool_)
+    order = np.bitwise_and(words, (1 << n_low) - 1, out=words).view(np.int64)
+    if is_tied.any():
+        follows = np.append(False, is_tied)
+        places = np.flatnonzero(follows | np.append(is_tied, False))
+        rows = order[places]
+        order[places] = rows[sort_order((~follows[places]).cumsum(), *(key[rows] for key in columns))]
+    return order
 
 
 def starts_of_runs(*keys: Key) -> Longs:
@@ -51,10 +55,10 @@ def starts_of_runs(*keys: Key) -> Longs:
 def _unsigned(key: NDArray[Any]) -> NDArray[np.uint64]:
     """Return a new array of the same order, in as few bits as a shift allows."""
     if key.dtype.kind != "f":
-        return key.astype(np.uint64)
+        return (key - np.int64(key.min()) if key.dtype.kind == "i" and key.min() < 0 else key).astype(np.uint64)
     bits = np.fmax(key, -np.inf, dtype=np.float64).view(np.int64)
     if bits.min() < 0:
         bits = np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
     bits -= bits.min()
-    any_set = int(np.bitwise_or.reduce(bits))
-    return bits.view(np.uint64) >> np.uint64(max((any_set & -any_set).bit_length() - 1, 0))
+    any_set, words = int(np.bitwise_or.reduce(bits)), bits.view(np.uint64)
+    return np.right_shift(words, max((any_set & -any_set).bit_length() - 1, 0), out=words)

@@ -14,9 +14,11 @@ from chebycf.data.events import SPLITS, Events, ReadReport, SplitBy, counted
 from chebycf.data.options import ReadOptions, is_finite, option
 from chebycf.data.pairs import Pairs
 from chebycf.data.reading import Source, read_events
-from chebycf.data.times import COMPACT_DATE, NUMBER, epoch_seconds
+from chebycf.data.reading.gathering import THINNED
+from chebycf.data.reading.times import COMPACT_DATE, NUMBER, epoch_seconds
 from chebycf.errors import DataError, SettingError
 from chebycf.kernels.arrays import Doubles
+from chebycf.kernels.memory import NotEnoughMemoryError
 
 Cutoff = float | str | datetime.date | np.datetime64
 
@@ -112,6 +114,8 @@ def split(
             f"{option('by', 'random')}."
         )
     fraction = _DEFAULT_FRACTION if test_fraction is None else test_fraction
+    if by == "time" and THINNED in whole.report.notes:
+        raise NotEnoughMemoryError("A split by time needs every row in memory.", "Split a sample of the users.")
     if by == "time":
         return _by_time(whole, moment, fraction, keep_repeats)
     return _by_user(whole, by, 1 if by == "last" and not (n or test_fraction) else n, fraction, seed)

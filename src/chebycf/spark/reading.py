@@ -12,10 +12,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import StringType
 
-from chebycf.data.columns import named_columns, only_column, usual_columns
 from chebycf.data.events import Events, ReadReport
 from chebycf.data.options import FileOptions, ReadOptions, Rules, check_options, option
 from chebycf.data.reading import read_rows
+from chebycf.data.reading.columns import named_columns, only_column, usual_columns
 from chebycf.errors import DataError, SettingError
 from chebycf.spark.jobs import from_cells, task_machine, to_cells
 

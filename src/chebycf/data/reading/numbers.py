@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?"
 
 
-def number_sql(relation: DuckDBPyRelation, column: str, decimal: str | None, where: str) -> str:
-    """Return SQL that gives `column` as a number, or NULL. `where` names the column in messages."""
-    if str(relation.select(column).types[0]) != "VARCHAR":
-        return f"try_cast({column} AS DOUBLE)"
+def number_sql(relation: DuckDBPyRelation, decimal: str | None, where: str) -> str:
+    """Return SQL for the relation's one column of text as a number: NaN for a blank, and infinity for no number.
+
+    `where` names the column in messages.
+    """
+    column = relation.columns[0]
     text = rf"regexp_replace(replace({column}, chr(8722), '-'), '[\s\pZ\p{{Sc}}''\x{{2019}}]', '', 'g')"
     text = rf"regexp_replace({text}, '^\((.*)\)$|^(.*)-$', '-\1\2')"  # Accountants' (5) and 5-.
     decimal = decimal or _find_decimal(relation.filter(f"contains({column}, ',')"), relation, text, where)
@@ -25,7 +27,8 @@ def number_sql(relation: DuckDBPyRelation, column: str, decimal: str | None, whe
         f"THEN replace(replace({text}, '{thousands}', ''), ',', '.') END"
     )
     plain = f"CASE WHEN NOT contains({column}, '{thousands}') THEN try_cast({column} AS DOUBLE) END"
-    return f"coalesce({plain}, try_cast({ungrouped} AS DOUBLE))"
+    is_blank = f"coalesce(lower(trim({column})), '') IN ('', 'na', 'n/a', 'null')"
+    return f"coalesce({plain}, try_cast({ungrouped} AS DOUBLE), CASE WHEN {is_blank} THEN 'nan' ELSE 'inf' END::DOUBLE)"
 
 
 def _find_decimal(with_comma: DuckDBPyRelation, relation: DuckDBPyRelation, text: str, where: str) -> str:

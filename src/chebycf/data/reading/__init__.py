@@ -1,23 +1,24 @@
 """Read events from files, frames and sparse matrices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Protocol, Unpack
+from functools import partial
+from typing import Any, Protocol, Unpack
 
 from scipy.sparse import issparse, sparray, spmatrix
 
-from chebycf.data.adjacency import read_adjacency
-from chebycf.data.columns import header_test
 from chebycf.data.events import Events
-from chebycf.data.files import PathLike
-from chebycf.data.logs import read_log
-from chebycf.data.matrices import read_matrix
-from chebycf.data.options import ReadOptions, Rules, check_options, option, thread_count
-from chebycf.data.sources import read_table
+from chebycf.data.options import ReadOptions, Rules, check_options, option
+from chebycf.data.reading.adjacency import read_adjacency
+from chebycf.data.reading.columns import header_test
+from chebycf.data.reading.doubts import refuse_doubtful
+from chebycf.data.reading.files import File, PathLike
+from chebycf.data.reading.logs import read_log
+from chebycf.data.reading.matrices import read_matrix
+from chebycf.data.reading.plan import Plan
+from chebycf.data.reading.sources import read_table
+from chebycf.data.reading.table import Table
 from chebycf.errors import DataError, SettingError
-
-if TYPE_CHECKING:
-    from pathlib import Path
 
 
 class Frame(Protocol):
@@ -32,6 +33,7 @@ _NEED_COLUMNS = (
     "min_rating",
     "event_weights",
     "target",
+    "guest",
     *(f.name for f in fields(Rules) if f.name.endswith("_column")),
 )
 
@@ -42,7 +44,7 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     Parameters
     ----------
     source : path, folder, pattern, table, sparse matrix or Events
-        Delimited text, JSON Lines, Parquet or adjacency lists, as one path or a list of them; a pandas,
+        Delimited text, JSON Lines, Parquet, Excel or adjacency lists, as one path or a list of them; a pandas,
         Polars or Arrow table, a dict of columns or a list of rows; or a SciPy matrix of users x items,
         whose ids are its row and column numbers and whose values are weights. `Events` pass through.
     user_column, item_column, time_column : str or int, optional
@@ -62,6 +64,8 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
         The event types to predict. Left out, a usual word for a purchase is recognised.
     basket_column : str or int, optional
         What was bought in one go, where its name is not a usual one such as ``order_id``.
+    guest : str or int, optional
+        A user id that stands for every guest. Its rows are dropped.
     ordered : bool, default False
         Whether the rows stand oldest first. With times, it settles only the order within one moment.
     times : bool, optional
@@ -93,7 +97,7 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     SettingError
         If an option is out of range or does not apply to the source.
     """
-    return _read(source, options, Rules())
+    return _read(source, options, None)
 
 
 def read_events_like(earlier: Events, source: Source, **options: Unpack[ReadOptions]) -> Events:
@@ -101,39 +105,45 @@ def read_events_like(earlier: Events, source: Source, **options: Unpack[ReadOpti
 
     `options` are those of `read_events` and override the rules. Where `source` lacks a column that the
     earlier log used, the usual names stand in; failing those, a weight, event or rating rule is left out and
-    the report says so. The format, encoding and separator belong to a file and are not carried over.
+    the report says so, unless the column seems to have been renamed. The format, encoding and separator belong to a file and are not carried over.
     """
-    return _read(source, options, earlier.rules, is_later=True)
+    return _read(source, options, earlier)
 
 
-def read_rows(source: Source, options: ReadOptions, earlier: Rules) -> Events:
-    """Read any source, though it may hold no events."""
+def read_rows(
+    source: Source, options: ReadOptions, earlier: Rules, check: Callable[[Plan, Events], None] | None = None
+) -> Events:
+    """Read any source, though it may hold no events or be only a part of a log."""
     check_options(options)
     asked = Rules.of(options)
 
-    def adjacency(files: list[Path], notes: tuple[str, ...]) -> Events:
+    def adjacency(files: list[File], notes: tuple[str, ...]) -> Events:
         _refuse_columns(options, f"adjacency lists. If the file is a table, pass {option('format', 'csv')}")
         rules = Rules(ordered=earlier.ordered if asked.ordered is None else asked.ordered)
         return read_adjacency(files, notes, options.get("encoding"), rules)
 
     if isinstance(source, Events):
         _refuse_columns(options, "events that have been read already")
+        if asked.ordered and not source.rules.ordered:
+            raise SettingError(f"{option('ordered')} does not apply to events that have been read without their order.")
         return source
     if issparse(source):
         _refuse_columns(options, "a sparse matrix")
         return read_matrix(source)
     ids = {role: vars(asked)[f"{role}_column"] or vars(earlier)[f"{role}_column"] for role in ("user", "item")}
-    return read_table(
-        source,
-        options,
-        header_test(ids),
-        lambda table: read_log(table, asked, earlier, threads=thread_count(options)),
-        adjacency,
-    )
+
+    def read(table: Table) -> Events:
+        events = read_log(plan := Plan(table, asked, earlier))
+        if check is not None:
+            check(plan, events)
+        return events
+
+    return read_table(source, options, header_test(ids), read, adjacency)
 
 
-def _read(source: Source, options: ReadOptions, earlier: Rules, *, is_later: bool = False) -> Events:
-    events = read_rows(source, options, earlier)
+def _read(source: Source, options: ReadOptions, earlier: Events | None) -> Events:
+    is_later, rules = earlier is not None, Rules() if earlier is None else earlier.rules
+    events = read_rows(source, options, rules, partial(refuse_doubtful, earlier=earlier))
     if options.get("target") is not None and not is_later and len(events.targets) < len(set(events.rules.target or ())):
         kinds = ", ".join(map(repr, events.required().kinds))
         raise DataError(f"{option('target')} is {options['target']!r}, but the log's event types are {kinds}.")

@@ -1,15 +1,51 @@
 """Columns of pandas, Polars and Arrow tables, and of plain Python rows, as Arrow arrays."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from chebycf.data.ids import spell
-from chebycf.errors import DataError
+from chebycf.data.database import Workspace
+from chebycf.data.ids import plain_ids, spell
+from chebycf.data.reading.table import BATCH_ROWS, HEAD_COLUMNS, HEAD_ROWS, Columns, Table, cells_of
+from chebycf.errors import DataError, EmptySourceError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
 
 
-def frame_columns(frame: Any) -> tuple[list[str], bool, Callable[[int], Any]]:
+class FrameTable(Table):
+    """A frame's rows have their types already, so DuckDB sees only the text that has to be parsed."""
+
+    def __init__(self, frame: object, space: Workspace) -> None:
+        names, self.has_header, column_at = _frame_columns(frame)
+        if not names:
+            raise EmptySourceError("The table is empty.")
+        super().__init__("the table", names, space)
+        self._column_at = cache(column_at)
+
+    def field(self, position: int) -> pa.Field:
+        return pa.field(self.names[position], self._column_at(position).type)
+
+    def read(self, columns: Columns) -> pa.Table:
+        return pa.table({name: self._column_at(position) for name, position in columns.items()})
+
+    def select(self, columns: Columns) -> DuckDBPyRelation:
+        return self.space.database.from_arrow(self.read(columns))
+
+    def batches(self, columns: Columns, sql: Mapping[str, str]) -> Iterator[pa.RecordBatch]:
+        return super().batches(columns, sql) if sql else iter(self.read(columns).to_batches(BATCH_ROWS))
+
+    def first_values(self, position: int) -> list[str]:
+        return cells_of(self._column_at(position).drop_null()[:HEAD_ROWS])
+
+    @cached_property
+    def head(self) -> list[list[str]]:
+        return [cells_of(self._column_at(position)[:HEAD_ROWS]) for position in range(len(self.names))[:HEAD_COLUMNS]]
+
+
+def _frame_columns(frame: Any) -> tuple[list[str], bool, Callable[[int], Any]]:
     """Return a table's column names, whether they are more than positions, and a way to fetch a column.
 
     Columns are converted only when fetched, so one that is not used cannot get in the way.
@@ -66,6 +102,8 @@ def _simplified(column: Any) -> Any:
         kind = column.type.value_type
         kind = pa.large_string() if pa.types.is_string_view(kind) else kind
         return column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
+    if column.type == pa.uuid():
+        return plain_ids(column)
     if pa.types.is_null(column.type):
         return column.cast(pa.string())
     return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column

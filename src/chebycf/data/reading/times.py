@@ -1,17 +1,16 @@
 """Times as people write them, as seconds since 1970 in UTC."""
 
+import json
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from chebycf.data.database import literal
 from chebycf.data.options import Rules, option
-from chebycf.data.plain import Cast, NotPlainError, Piece, as_numbers, as_seconds, strictly
-from chebycf.data.table import Table, literal
+from chebycf.data.reading.table import Table, is_text
 from chebycf.errors import DataError, SettingError
 from chebycf.kernels.arrays import Doubles
 
@@ -26,7 +25,7 @@ _GROUPED_COUNT = re.compile(r"\d{3}([.,\s])\d{3}\1\d{3}|1(,\d{3}){3,}|1(\.\d{3})
 _SPREADSHEET_DAY = re.compile(r"[2-6]\d{4}([.,]\d*)?")  # Days since 1900, from 1954 to 2091.
 _SPREADSHEET_1970 = 25569
 _DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d{2,4}"
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<zone>Z|[-+]\d\d(:?\d\d)?)?)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?")
 _SAMPLE = 100
 _CLOCKS = [
     clock + zone
@@ -41,23 +40,32 @@ class TimeReader:
 
     Attributes
     ----------
-    sql : str
-        Gives a number, NaN for a blank, or infinity for a value that is no time.
+    sql : str or None
+        Gives a number, NaN for a blank, or infinity for a value that is no time. None where the column needs none.
     is_epoch : bool
         Whether the numbers are counts since 1970 in a unit that their size tells.
     day_first : bool or None
         The order of day and month, where it was given or the column settled it.
-    cast : callable or None
-        Gives what `sql` would, where the spelling is so plain that Arrow reads it.
+    period : str or None
+        The frequency of a column of pandas' periods.
     """
 
-    sql: str
+    sql: str | None
     is_epoch: bool = False
     day_first: bool | None = None
-    cast: Cast | None = None
+    period: str | None = None
 
-    def seconds(self, values: Doubles) -> Doubles:
-        """Return what `sql` gave as seconds."""
+    def seconds(self, column: pa.ChunkedArray) -> Doubles:
+        """Return the column, or what `sql` gave, as seconds."""
+        if self.period is not None:
+            import pandas as pd
+
+            ordinals = column.cast(pa.int64()).fill_null(np.iinfo(np.int64).min).to_numpy()
+            column = pa.array(pd.PeriodIndex.from_ordinals(ordinals, freq=self.period).to_timestamp())
+        if _is_dated(column.type):
+            microseconds = column.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
+            return np.asarray((microseconds - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+        values: Doubles = column.cast(pa.float64(), safe=False).to_numpy()
         return epoch_seconds(values) if self.is_epoch else values
 
 
@@ -70,13 +78,15 @@ def epoch_seconds(counts: Doubles) -> Doubles:
     return np.select([size < 1e11, size >= 1e20], [counts, np.inf], np.rint(microseconds) / 1e6)
 
 
-def time_reader(table: Table, position: int, rules: Rules, where: str, *, strict: bool) -> TimeReader | None:
+def time_reader(table: Table, position: int, rules: Rules, *, strict: bool) -> TimeReader | None:
     """Choose how to read a column from its first values. Return None if they are no times.
 
     Unless `strict`, as for a column that has neither a name nor an option to vouch for it, small numbers
-    are no times. `where` names the column in messages.
+    are no times.
     """
-    text, name = '"time"::VARCHAR', table.names[position]
+    text, name, field = '"time"::VARCHAR', table.names[position], table.field(position)
+    if (period := _period_of(field)) is not None or _is_dated(field.type):
+        return TimeReader(None, False, rules.day_first, period)
 
     def relation() -> DuckDBPyRelation:
         return table.select({"time": position})
@@ -84,9 +94,10 @@ def time_reader(table: Table, position: int, rules: Rules, where: str, *, strict
     def head() -> DuckDBPyRelation:
         return relation().filter(f"NOT {_IS_BLANK}").select(f'trim({text}) AS "time"').limit(_SAMPLE)
 
-    sample = _sample(relation, head) if table.stream is None else _plain_sample(table.stream({"time": position}))
-    if sample is None:
-        return TimeReader(_checked('epoch_us("time"::TIMESTAMP) / 1e6'), False, rules.day_first, as_seconds)
+    is_number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+    if not (is_number or is_text(field.type) or pa.types.is_decimal(field.type)):
+        return None
+    sample = list(filter(None, table.first_values(position))) if is_number else [cell for (cell,) in head().fetchall()]
     if not sample:
         return None
     if rules.date_format is None and _most(sample, COMPACT_DATE):
@@ -110,37 +121,25 @@ def time_reader(table: Table, position: int, rules: Rules, where: str, *, strict
         number = f"coalesce(try_cast(\"time\" AS DOUBLE), try_cast(replace({text}, ',', '.') AS DOUBLE))"
         if "date" in name.casefold() and _most(sample, _SPREADSHEET_DAY):
             return TimeReader(_checked(f"round(({number} - {_SPREADSHEET_1970}) * 86400)"), True, rules.day_first)
-        return TimeReader(_checked(number), True, rules.day_first, as_numbers)
-    if table.stream is not None:
-        if iso := _ISO.fullmatch(sample[0]):
-            cast = partial(as_seconds, zone=iso["zone"] and "UTC")
-            return TimeReader(_checked(_spelt(text, None)), False, rules.day_first, cast)
-        raise NotPlainError
+        return TimeReader(None if is_number else _checked(number), True, rules.day_first)
     day_first = rules.day_first
     if day_first is None and any(re.match(_DAY_AND_MONTH, value) for value in sample):
-        day_first = _find_day_first(relation(), text, where)
+        day_first = _find_day_first(relation(), text, table.where(position))
     sql = _spelt(text, day_first)
-    return TimeReader(_checked(sql), False, day_first) if _count(head(), sql) else None
+    return TimeReader(_checked(sql), False, day_first) if _most(sample, _ISO) or _count(head(), sql) else None
 
 
-def _sample(relation: Callable[[], DuckDBPyRelation], head: Callable[[], DuckDBPyRelation]) -> list[str] | None:
-    """Return the first values that are not blank, or None where the column's type is one of times."""
-    if str(relation().types[0]).startswith(("TIMESTAMP", "DATE")):
-        return None
-    return [value for (value,) in head().fetchall()]
+def _is_dated(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
-def _plain_sample(pieces: Iterator[Piece]) -> list[str] | None:
-    """Return what `_sample` would."""
-    with strictly():
-        column = next((piece()[0] for piece in pieces), pa.nulls(0))
-        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-            return None
-        sample: list[str] = column.drop_null()[:_SAMPLE].cast(pa.string()).to_pylist()
-    is_whole = len(sample) == _SAMPLE or next(pieces, None) is None
-    if not is_whole or any(value != value.strip() or f"'{value.lower()}'" in _BLANKS for value in sample):
-        raise NotPlainError
-    return sample
+def _period_of(field: pa.Field) -> str | None:
+    """Arrow has a type for periods only once pandas has told it. Until then they are numbers with a note."""
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        return str(field.type.freq)
+    if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
+        return str(json.loads(field.metadata[b"ARROW:extension:metadata"])["freq"])
+    return None
 
 
 def _most(sample: list[str], pattern: re.Pattern[str]) -> bool:

@@ -4,12 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from dataclasses import dataclass, field
 
-from chebycf.atomic import TEMPORARY_FOLDER, writing_to
-from chebycf.data.files import scratch_file, squeezed, text_blocks
 from chebycf.data.options import FileOptions, option
 from chebycf.errors import DataError
 
@@ -18,7 +14,7 @@ Rows = list[list[str]]
 
 # In order of preference: a comma is also a decimal mark, and a space is in most titles and times.
 _SEPARATORS = ("\t", "::", ";", "|", ",")
-_HEAD_CHARACTERS = 1 << 16
+_MOST_COLUMNS = 5000
 _HEAD_ROWS = 230
 _TITLE_ROWS = 30
 
@@ -31,14 +27,10 @@ class Layout:
     n_skipped: int
     names: tuple[str, ...]
     has_header: bool
+    rows: Rows = field(compare=False)  # The first ones below the header.
 
 
-def head_of(file: Path, encoding: str | None) -> str:
-    """Return the first lines of a text file."""
-    return next(text_blocks(file, encoding, _HEAD_CHARACTERS), "")
-
-
-def find_layout(head: str, options: FileOptions, names_roles: HeaderTest, *, is_list: bool) -> Layout:
+def find_layout(head: str, options: FileOptions, names_roles: HeaderTest, name: str, *, is_list: bool) -> Layout:
     """Lay out a file from its first lines.
 
     `names_roles` counts the wanted columns that a row names. A file that `is_list` may have one column, so
@@ -54,7 +46,7 @@ def find_layout(head: str, options: FileOptions, names_roles: HeaderTest, *, is_
                 # A title such as "Customer and product report" splits into names too, but not into a table.
                 is_table = separator != " " or _usual_width(rows[number:])[0] == len(row)
                 if is_table and names_roles(row) >= 2 and (given or separator != " " or _is_spaced(parsed)):
-                    return Layout(separator, number + 1, tuple(row), True)
+                    return _layout(name, separator, rows, number + 1, row)
     is_spaced = _is_spaced(parsed) and not (is_list and re.search(r"[^\d\s]", head))
     separator = " " if is_spaced else max(separators[:5], key=lambda s: _usual_width(parsed[s])[1])
     rows = parsed[separator]
@@ -67,12 +59,25 @@ def find_layout(head: str, options: FileOptions, names_roles: HeaderTest, *, is_
     if has_header is None:
         has_header = bool(filled) and (names_roles(rows[first]) > 0 or (not is_list and _stands_out(rows[first:])))
     if has_header and filled:
-        return Layout(separator, first + 1, tuple(rows[first]), True)
+        return _layout(name, separator, rows, first + 1, rows[first])
     first = next((n for n in range(first) if len(rows[n]) == width and rows[n][0][:1] != "#"), first)
-    return Layout(separator, first, tuple(map(str, range(width))), False)
+    # A list's line may hold one id where others hold two, and none may be passed over as a title.
+    first = next((n for n in range(first) if is_list and any(rows[n]) and rows[n][0][:1] != "#"), first)
+    return _layout(name, separator, rows, first, None, width)
 
 
-def is_adjacency(file: Path, head: str, layout: Layout) -> bool:
+def _layout(name: str, separator: str, rows: Rows, n_skipped: int, header: list[str] | None, width: int = 0) -> Layout:
+    if len(names := header or list(map(str, range(width)))) > _MOST_COLUMNS and (header or not separator.isspace()):
+        raise DataError(f"{name} has {len(names):,} columns, and the limit is {_MOST_COLUMNS:,}.")
+    return Layout(separator, n_skipped, tuple(names), header is not None, [row for row in rows[n_skipped:] if any(row)])
+
+
+def squeezed(text: str) -> str:
+    """Return lines with one space between their words and none around them."""
+    return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]{2,}|\t", " ", text))
+
+
+def is_adjacency(name: str, head: str, layout: Layout) -> bool:
     """Tell lines of a user followed by all of that user's items from a table with no header."""
     lines = [words for line in head.splitlines() if (words := line.split())]
     if layout.has_header or not lines or not (layout.separator.isspace() or len(layout.names) == 1):
@@ -85,7 +90,7 @@ def is_adjacency(file: Path, head: str, layout: Layout) -> bool:
         return len(widths) > 1 or (is_each_user_once and widths != {1} and not _ends_in_times(lines))
     if layout.separator == " " and is_each_user_once and max(widths) > 2:
         raise DataError(
-            f"{file.name} has no header and could be a table or an adjacency list (a user and then items on "
+            f"{name} has no header and could be a table or an adjacency list (a user and then items on "
             f"each line). Pass {option('format', 'csv')} or {option('format', 'adjacency')}."
         )
     return False
@@ -100,7 +105,8 @@ def _split(head: str, separator: str) -> Rows:
     if len(separator) > 1:
         return [[cell.strip() for cell in line.split(separator)] for line in lines]
     try:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+        escape = "\\" if re.search(rf'\\"[^\n{re.escape(separator)}]', head) else None
+        rows = csv.reader(lines, delimiter=separator, escapechar=escape, skipinitialspace=separator != " ")
         return [[cell.strip() for cell in row] for row in rows]
     except csv.Error, ValueError:  # A cell beyond the module's limit, or a separator that it refuses.
         return [line.split(separator) for line in lines]
@@ -133,32 +139,3 @@ def _stands_out(rows: Rows) -> bool:
         if values and name and not re.search(r"\d", name) and all(re.search(r"\d", value) for value in values):
             return True
     return False
-
-
-def regular_copy(file: Path, layout: Layout, scratch: Path) -> Path:
-    """Copy plain UTF-8 text with short rows filled up and the quoting that a strict parser expects."""
-    copy, separator, width = scratch_file(scratch, "copy"), layout.separator, len(layout.names)
-
-    @writing_to(TEMPORARY_FOLDER)
-    def rewrite(quoting: Literal[0, 3]) -> None:
-        with file.open(encoding="utf-8") as lines, copy.open("w", encoding="utf-8", newline="") as written:
-            if len(separator) > 1:
-                for line in map(str.rstrip, lines):
-                    written.write(line + separator * (width - 1 - line.count(separator)) + "\n")
-                return
-            rows = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True)
-            writer, start = csv.writer(written, delimiter=separator, lineterminator="\n"), 1
-            try:
-                for row in rows:
-                    writer.writerow(row and row + [""] * (width - len(row)))
-                    start = rows.line_num + 1
-            except csv.Error as error:
-                raise csv.Error(f"a quote on line {start} is not closed where its field ends") from error
-
-    try:
-        rewrite(csv.QUOTE_MINIMAL)
-    except csv.Error:
-        if separator not in "\t|":  # With these, writers often quote nothing and a quote is just text.
-            raise
-        rewrite(csv.QUOTE_NONE)
-    return copy

@@ -28,6 +28,8 @@ _USUAL = {
         _ids("account profile player student subscriber contact"),
         _names(_USERS) | {"email", "customeremail", "useremail"},
         _ids("session"),
+        _ids("household") | {"hhid", "hshdnum"},
+        _ids("userpseudo anonymous cookie fullvisitor loyaltycard loyalty") - {"anonymous", "loyalty"},
     ),
     "item": (
         _ids(_ITEMS) | {"iid", "stockcode", "asin", "isbn", "lineitemsku"},
@@ -51,6 +53,11 @@ _USUAL = {
     "event": ({"event", "eventtype", "eventname", "interactiontype"}, {"action", "behaviortype"}, {"type"}),
     "rating": ({"rating", "bookrating", "stars"}, {"score", "overall"}),
     "title": (_names(_ITEMS) | {"title", "name"}, {"description", "productdescription", "itemdescription", "label"}),
+}
+_LESSER_NAMES = {
+    "user": rf".*({'|'.join(_USERS.split())}|anon\w*|cookie|device|distinct|session)({'|'.join(_ID_ENDINGS)})|.*email",
+    "item": rf".*(sku|({'|'.join(_ITEMS.split())}|material|part|style|model)({'|'.join(_ID_ENDINGS)}|name))"
+    "|material|description|name",
 }
 
 
@@ -93,6 +100,17 @@ def usual_columns(names: Sequence[str], role: str, taken: Sequence[int] = ()) ->
             longer = with_ending.intersection(keys.values())
             return [p for p in found if not any(keys[p] + ending in longer for ending in _ID_ENDINGS)] or found
     return []
+
+
+def item_columns(names: Sequence[str], taken: Sequence[int]) -> list[int]:
+    """In a table about items, a column called "id" will do."""
+    return usual_columns(names, "item", taken) or usual_columns(names, "id", taken)
+
+
+def could_name(name: str, role: str) -> bool:
+    """Tell whether a column of this name could hold the ids of users or items, if the best-named one does not."""
+    key = key_of(name)
+    return bool(usual_columns([name], role) or re.fullmatch(_LESSER_NAMES[role], key))
 
 
 def only_column(found: Sequence[int], names: Sequence[str], role: str, label: str, asked: Column | None) -> int:
