@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 
-from chebycf.data.reading import read_events, read_events_like
+from chebycf.data.reading import frames, gathering, read_events, read_events_like
 from chebycf.errors import DataError, SettingError
 from chebycf.kernels import memory
 
@@ -125,11 +125,14 @@ def test_a_rating_may_also_be_the_weight(saved, weights_of):
     assert weights_of(read_events(path, weight_column="rating", min_rating=3)) == {("a", "x"): 5}
 
 
-def test_a_log_too_large_for_memory_is_refused_before_its_end(saved, monkeypatch):
-    path = saved("user,item\n" + "".join(f"{number},1\n" for number in range(200_000)))
+def test_a_log_too_large_for_memory_is_refused_before_its_end(monkeypatch):
+    path = pa.table({"user": np.arange(200_000), "item": np.ones(200_000, int)})
     monkeypatch.setattr(memory, "_ALWAYS_THERE", 0)
     monkeypatch.setattr(memory, "free_bytes", lambda: 500_000)
-    with pytest.raises(memory.NotEnoughMemoryError, match=r"the first 1?\d?\d,\d{3} rows .* shorter period"):
+    monkeypatch.setattr(frames, "BATCH_ROWS", 10_000)
+    monkeypatch.setattr(gathering, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(gathering, "_CHUNK_BYTES", 1)
+    with pytest.raises(memory.NotEnoughMemoryError, match=r"the first \d\d,\d{3} rows .* shorter period"):
         read_events(path)
     with pytest.raises(memory.NotEnoughMemoryError, match="empty rows"):
         read_events(sp.coo_array(([1], ([0], [0])), shape=(2**31 - 1, 2)))

@@ -39,7 +39,7 @@ def test_delimited_text(format, separator):
         TABLE.column_names,
         ["-5", 'a,"b"\n\\é\t', "0.5", "filter"],
         ["9007199254740993", "", "0.25", "filter"],
-        ["1", "'=1+1", "2", "popular"],
+        ["1", "'=1+1", "2.0", "popular"],
     ]
 
 

@@ -61,4 +61,5 @@ def _unsigned(key: NDArray[Any]) -> NDArray[np.uint64]:
         bits = np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
     bits -= bits.min()
     any_set, words = int(np.bitwise_or.reduce(bits)), bits.view(np.uint64)
-    return np.right_shift(words, max((any_set & -any_set).bit_length() - 1, 0), out=words)
+    words >>= max((any_set & -any_set).bit_length() - 1, 0)
+    return words

@@ -11,10 +11,10 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import DataType, IntegralType, LongType, NumericType, StringType
 
 from chebycf.checks import whole_number
-from chebycf.data.reading.id_lists import list_columns, read_id_list
-from chebycf.data.reading.columns import only_column, usual_columns
 from chebycf.data.ids import Vocabulary, is_blank, plain_ids
 from chebycf.data.options import ReadOptions
+from chebycf.data.reading.columns import only_column, usual_columns
+from chebycf.data.reading.id_lists import list_columns, read_id_list
 from chebycf.errors import SettingError, warn_unmatched
 from chebycf.model.model import Model
 from chebycf.model.requests import Ids, as_sequence, stranger_text

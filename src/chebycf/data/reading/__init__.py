@@ -105,7 +105,8 @@ def read_events_like(earlier: Events, source: Source, **options: Unpack[ReadOpti
 
     `options` are those of `read_events` and override the rules. Where `source` lacks a column that the
     earlier log used, the usual names stand in; failing those, a weight, event or rating rule is left out and
-    the report says so, unless the column seems to have been renamed. The format, encoding and separator belong to a file and are not carried over.
+    the report says so, unless the column seems to have been renamed.
+    The format, encoding and separator belong to a file and are not carried over.
     """
     return _read(source, options, earlier)
 

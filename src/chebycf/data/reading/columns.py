@@ -19,7 +19,8 @@ def _names(words: str) -> set[str]:
 
 
 _USERS = "user customer cust client visitor member shopper buyer reviewer reader listener viewer person"
-_ITEMS = "item product prod sku article movie film book track song video game anime business venue content"
+_WORKS = "movie film book track song video game anime business venue content"
+_ITEMS = f"item product prod sku article {_WORKS}"
 
 # For each role, the usual names in tiers. A later tier counts only when no column is in an earlier one.
 _USUAL = {
@@ -46,6 +47,7 @@ _USUAL = {
         | {"timestampms", "timems", "occurredat", "orderedat", "purchasedat", "ratedat", "viewedat"},
         {"date", "createdat", "created", "tdat"},
         {"time"},
+        *({name} for name in ("datecreated", "createddate", "createdon", "dateadded")),
     ),
     "basket": (_ids("basket order invoice receipt") - {"order"}, _ids("transaction cart") - {"transaction", "cart"}),
     "id": ({"id"},),
@@ -57,7 +59,7 @@ _USUAL = {
 _LESSER_NAMES = {
     "user": rf".*({'|'.join(_USERS.split())}|anon\w*|cookie|device|distinct|session)({'|'.join(_ID_ENDINGS)})|.*email",
     "item": rf".*(sku|({'|'.join(_ITEMS.split())}|material|part|style|model)({'|'.join(_ID_ENDINGS)}|name))"
-    "|material|description|name",
+    "|material",
 }
 
 
@@ -98,7 +100,9 @@ def usual_columns(names: Sequence[str], role: str, taken: Sequence[int] = ()) ->
             # Beside product_id, a column called product holds the name.
             with_ending = {keys[position] + ending for position in found for ending in _ID_ENDINGS}
             longer = with_ending.intersection(keys.values())
-            return [p for p in found if not any(keys[p] + ending in longer for ending in _ID_ENDINGS)] or found
+            found = [p for p in found if not any(keys[p] + ending in longer for ending in _ID_ENDINGS)] or found
+            # So does one called track or movie.
+            return [p for p in found if keys[p] not in _WORKS.split()] or found
     return []
 
 

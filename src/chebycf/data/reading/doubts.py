@@ -9,7 +9,7 @@ from chebycf.data.events import Events
 from chebycf.data.ids import is_blank, plain_ids
 from chebycf.data.kinds import kind_named
 from chebycf.data.options import option
-from chebycf.data.reading.columns import could_name, key_of, named_columns
+from chebycf.data.reading.columns import could_name, key_of, named_columns, usual_columns
 from chebycf.data.reading.plan import IDS, Plan
 from chebycf.data.reading.table import HEAD_COLUMNS
 from chebycf.data.reading.times import NUMBER
@@ -57,7 +57,7 @@ def _no_ids(plan: Plan, events: Events, role: str) -> Iterator[str]:
     if role == "item" and any(
         first.endswith(":") and not second for first, second in zip(*table.head[:2], strict=True)
     ):
-        yield _holds(plan, role, "nothing on lines that are headings, and a log has one event a row")
+        yield _holds(plan, role, "something else: the rows stand in blocks under headings, and each needs its item")
     if len(table.names) < 3:
         return
     if most(_DATE) or (most(_EPOCH, 0.99) and not plan.times):
@@ -97,14 +97,14 @@ def _too_few(plan: Plan, events: Events, role: str) -> Iterator[str]:
     if role == "item" and len(ids) > 1 and all(str(value).isdecimal() for value in ids.ids):
         numbers = ids.ids.astype(np.float64)
         steps, counts = np.diff(np.sort(numbers)), np.bincount(events.rows().items)[numbers.argsort()]
-        is_counter = numbers.min() in (0, steps[0]) and np.all(steps == steps[0]) and np.all(np.diff(counts) <= 0)
+        is_counter = numbers.min() in (0, steps[0]) and all(steps == steps[0]) and all(np.diff(counts) <= 0)
     for place in unused if (is_counter or len(ids) <= _HANDFUL) and position < len(table.head) else ():
         name, cells = table.names[place], table.head[place]
         if table.has_header and not is_counter:
             fits = could_name(name, role) and "session" not in key_of(name)
         else:
             fits = role == "item" and not any(map(_FRACTION.fullmatch, cells)) and not any(map(_DATE.fullmatch, cells))
-            fits &= not could_name(name, "user") and (is_counter or table.is_text)
+            fits &= not (could_name(name, "user") or usual_columns([name], "time")) and (is_counter or table.is_text)
         if fits and len(set(cells)) > 2 * len(set(table.head[position])):
             values = "line numbers" if is_counter else f"only {len(ids)} different values"
             yield _holds(plan, role, f"{values}, while {name!r} holds many more")

@@ -104,7 +104,7 @@ def is_named_as_text(path: Path) -> bool:
 def find_files(paths: Sequence[PathLike], space: Workspace) -> list[File]:
     """Return the files meant, each once. A pipe is copied, because files are read twice."""
     files: list[File] = []
-    for given in map(os.fspath, paths):
+    for given in (os.fspath(own) for own in paths):
         if not given:
             raise DataError("The name of the file to read is empty.")
         path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~notes.csv")

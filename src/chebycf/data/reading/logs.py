@@ -24,6 +24,7 @@ from chebycf.scoring.history import UNKNOWN_KIND
 
 type Marks = NDArray[np.bool_]
 
+_MEASURES = {"weight", "rating"}
 _LARGEST_WEIGHT = float(np.finfo(np.float32).max)
 
 
@@ -62,7 +63,7 @@ class _Reader:
         plan, rules = self.plan, self.plan.rules
         roles = [role for role in ("user", "item", "event", "basket") if role in plan.positions]
         labels = dict(zip(roles, coded([chunk[role] for role in roles], plan.table.space.threads), strict=True))
-        numbers = {role: _numbers(chunk[role]) for role in ("weight", "rating") if role in plan.positions}
+        numbers = {role: _numbers(chunk[role]) for role in plan.positions if role in _MEASURES}
         if plan.times:
             numbers["time"] = plan.times.seconds(chunk["time"])
         is_kept = np.ones(len(chunk), np.bool_)
@@ -121,7 +122,7 @@ class _Reader:
         self._drop(no_item, "with no item", is_kept)
         if table.is_text and table.has_header:
             names = (pc.equal(own, table.names[plan.positions[role]]).fill_null(False) for role, own in ids.items())
-            self._drop(np.logical_and(*map(rows_of, ids, names)), "repeating the header", is_kept)
+            self._drop(np.logical_and(*map(rows_of, ids, names, strict=True)), "repeating the header", is_kept)
         if plan.rules.guest is not None:
             is_guest = Vocabulary(pa.array([plan.rules.guest])).indices(ids["user"]) == 0
             self._drop(rows_of("user", is_guest), "of guests", is_kept)

@@ -159,7 +159,7 @@ class Plan:
 
 def _roles_of(rules: Rules) -> list[str]:
     """Return the roles that these rules need a column for, apart from the times."""
-    reasons = {
+    reasons: dict[str, list[object]] = {
         "weight": [rules.weight_column],
         "event": [rules.event_column, rules.event_weights, rules.target],
         "rating": [rules.min_rating],

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +16,10 @@ from chebycf.data.reading.layout import Layout
 from chebycf.errors import DataError
 
 _QUOTED = re.compile(r'\s*"((?:[^"]|""|\\")*)"\s*')
+
+
+class _StrayQuoteError(csv.Error):
+    """No other style of quoting should be tried, as it could only swallow rows."""
 
 
 def saved(blocks: Iterable[str], space: Workspace) -> Path:
@@ -47,11 +52,14 @@ def regular_copy(path: Path, layout: Layout, name: str, space: Workspace) -> Pat
                 return copy
             except csv.Error as error:
                 faults.append(error)
+                if isinstance(error, _StrayQuoteError):
+                    break
     raise DataError(f"Cannot read {name}: {faults[:2][-1]}.")
 
 
 def _one_row_a_line(lines: IO[str], layout: Layout, *, pads: bool) -> Iterator[list[str]]:
     """Where each line is a whole row by itself, a quote that is left open is only text."""
+    open_in_word = None
     for number, line in enumerate(lines, 1):
         if number > layout.n_skipped and line.strip():
             cells = line.removesuffix("\n").split(layout.separator)
@@ -59,29 +67,32 @@ def _one_row_a_line(lines: IO[str], layout: Layout, *, pads: bool) -> Iterator[l
                 raise csv.Error
             if '"' in line and len(layout.separator) == 1:
                 cells = [re.sub(r'["\\]"', '"', m[1]) if (m := _QUOTED.fullmatch(cell)) else cell for cell in cells]
+                if layout.separator in ",;" and any(re.fullmatch(r'"[^"\s]*', cell) for cell in cells):
+                    open_in_word = open_in_word or number
             yield _filled(cells, layout, number)
+    if open_in_word:  # In a title it does no harm, but this may be an id.
+        raise _StrayQuoteError(_unclosed(open_in_word))
 
 
 def _quoted_rows(lines: IO[str], layout: Layout, escapechar: str | None = None) -> Iterator[list[str]]:
     separator, start = layout.separator, 1
     rows = csv.reader(lines, delimiter=separator, escapechar=escapechar, strict=True, skipinitialspace=True)
-    for number, cells in enumerate(_until_unclosed(rows)):
+    for number in count():
+        try:
+            if (cells := next(rows, None)) is None:
+                return
+        except csv.Error as error:
+            raise csv.Error(_unclosed(start)) from error
         has_swallowed = rows.line_num > start and any(c.count(separator) >= len(layout.names) - 1 > 0 for c in cells)
         if has_swallowed and separator == "\t":
-            raise csv.Error(f"a quote on line {start} is not closed where its field ends")
+            raise csv.Error(_unclosed(start))
         if number >= layout.n_skipped and any(cells):
             yield _filled(cells, layout, start)
         start = rows.line_num + 1
 
 
-def _until_unclosed(rows: Any) -> Iterator[list[str]]:
-    start = 1
-    try:
-        for cells in rows:
-            yield cells
-            start = rows.line_num + 1
-    except csv.Error as error:
-        raise csv.Error(f"a quote on line {start} is not closed where its field ends") from error
+def _unclosed(line: int) -> str:
+    return f"a quote on line {line} is not closed where its field ends"
 
 
 def _filled(cells: list[str], layout: Layout, line: int) -> list[str]:

@@ -46,7 +46,7 @@ def read_table[T](
     try:
         with workspace(thread_count(options)) as space:
             if (paths := as_paths(source)) is None:
-                return _first_that_reads(map(FrameTable, [source], [space]), read, "the table")
+                return _first_that_reads((FrameTable(frame, space) for frame in [source]), read, "the table")
             label = Path(paths[0]).name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
             format, heads = _heads(find_files(paths, space), options, label)
             layouts = {}

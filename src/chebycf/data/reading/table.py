@@ -58,7 +58,7 @@ class Table(ABC):
     def batches(self, columns: Columns, sql: Mapping[str, str]) -> Iterator[pa.RecordBatch]:
         """Yield these columns in order. Those named in `sql` are first worked out by it."""
         values = ", ".join(f'{sql.get(name, f'"{name}"')} AS "{name}"' for name in columns)
-        return iter(self.select(columns).select(values).to_arrow_reader(BATCH_ROWS))
+        yield from self.select(columns).select(values).to_arrow_reader(BATCH_ROWS)
 
     def read(self, columns: Columns) -> pa.Table:
         """Return these columns whole."""
