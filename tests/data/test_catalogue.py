@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from chebycf.data.catalogue import Catalogue, read_catalogue
 from chebycf.data.ids import Vocabulary
+from chebycf.data.reading import read_events
 from chebycf.data.reading.id_lists import read_id_list
+from chebycf.data.writing import write_tables
 from chebycf.errors import DataError
 
 ITEMS = Vocabulary(np.array([1, 2, 3]))
@@ -59,6 +62,49 @@ def test_a_catalogue_without_titles_names_the_option(saved):
 )
 def test_id_lists(saved, content, expected):
     assert read_id_list(saved(content, "deny.txt")) == expected
+
+
+KNOWN = {
+    "users": Vocabulary(pa.array(["ann", "bo"])),
+    "items": Vocabulary(pa.array(["@odd", "Jug, tall", "mug", "pot"])),
+}
+NUMBERED = {"users": Vocabulary(np.arange(9)), "items": Vocabulary(np.arange(9))}
+
+
+@pytest.mark.parametrize(
+    ("content", "known", "expected"),
+    [
+        ("mug,\npot,\n", {}, ["mug", "pot"]),
+        ("mug,\npot\n", KNOWN, ["mug", "pot"]),
+        ("mug,recalled\npot,sold out\n", KNOWN, ["mug", "pot"]),
+        ("mug\npot,recalled\n@odd,recalled\n", KNOWN, ["mug", "pot", "@odd"]),
+        ("mug,recalled\npot\n@odd\n", KNOWN, ["mug", "pot", "@odd"]),
+        ("mug;recalled;2024-01-02\n", KNOWN, ["mug"]),
+        ("Jug, tall\n", KNOWN, ["Jug, tall"]),
+        ("mug\npot\nJug, tall\n", KNOWN, ["mug", "pot", "Jug, tall"]),
+        ("ann,mug,\ncy,gone,\n", KNOWN, {"ann": ["mug"], "cy": ["gone"]}),
+        ("1,recalled\n2,recalled\n", NUMBERED, [1, 2]),
+        ("1,5\n1,6\n2,5\n", NUMBERED, {1: [5, 6], 2: [5]}),
+    ],
+)
+def test_a_models_ids_tell_what_a_list_holds(saved, content, known, expected):
+    assert read_id_list(saved(content, "deny.txt"), **known) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "known"), [("mug,pot\n", KNOWN), ("mug,ann\n", KNOWN), ("1,0\n2,0\n", NUMBERED), ("1,77\n", NUMBERED)]
+)
+def test_a_list_that_could_be_read_two_ways_is_refused(saved, content, known):
+    with pytest.raises(DataError, match="add a header"):
+        read_id_list(saved(content, "deny.txt"), **known)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl"])
+def test_our_own_output_is_a_list_and_a_log(tmp_path, suffix):
+    items = ["'-5", "'@odd", "'tis", "-5", "=1+1;2", "@odd"]
+    write_tables([pa.table({"user_id": ["+44 1"] * 6, "item_id": items})], path := tmp_path / f"lists.{suffix}")
+    assert read_id_list(path) == {"+44 1": items}
+    assert read_events(path).items.ids.tolist() == items
 
 
 def test_ids_side_by_side_are_refused(saved):

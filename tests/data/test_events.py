@@ -9,6 +9,7 @@ from chebycf.data.reading import frames, gathering, read_events, read_events_lik
 from chebycf.data.sorting import sort_order
 from chebycf.data.splits import split
 from chebycf.data.writing import write_tables
+from chebycf.errors import DataError
 
 
 def random_log(seed, n_rows=300):
@@ -67,6 +68,48 @@ def test_histories_hold_the_events_that_count():
     shares = net[expected.index] / expected.groupby(["user", "item"])["weight"].transform("sum")
     np.testing.assert_allclose(history.weights, expected["weight"] * shares, rtol=1e-6)
     assert (events.kinds, events.targets) == (("buy", "cart", "view"), (0,))
+
+
+def test_a_log_beyond_memory_keeps_its_pairs_and_their_ends(monkeypatch, contents_of, weights_of):
+    log = random_log(0, 3000).assign(user=lambda log: log["user"] % 3, weight=lambda log: log["weight"].round(2))
+    whole = read(log)
+    monkeypatch.setattr(frames, "BATCH_ROWS", 500)
+    monkeypatch.setattr(gathering, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(gathering, "free_bytes", lambda: 1)
+    thinned = read(log)
+    assert len(thinned.rows()) == 4 * len(log.groupby(["user", "item", "event"]))
+    assert weights_of(thinned) == weights_of(whole)
+    np.testing.assert_array_equal([thinned.first_times, thinned.times], [whole.first_times, whole.times])
+    assert contents_of(read(log[::-1])) == contents_of(thinned)
+    assert "memory was short" in str(thinned.report)
+    with pytest.raises(MemoryError, match="every row"):
+        split(log)
+
+
+def test_an_event_takes_at_most_24_bytes():
+    events = read(random_log(0).assign(weight=lambda log: log["weight"].round()))
+    columns = [array for name, array in events.to_arrays().items() if len(array) == 300]
+    assert (len(columns), sum(array.itemsize for array in columns)) == (5, 21)
+
+
+def test_a_parquet_train_file_remembers_its_split(tmp_path):
+    train = split({"user": [1, 1, 1, 1], "item": [9, 3, 9, 5]}, ordered=True).train
+    write_tables([train.to_table(whole=True)], tmp_path / "train.parquet")
+    again = read_events(tmp_path / "train.parquet")
+    assert (again.split_by, again.items.ids[again.histories.items].tolist()) == ("last", [9, 3, 9])
+
+
+def test_types_and_targets():
+    log = {"user": [1, 1, 1], "item": [1, 2, 3], "action": ["Like ", "share", None]}
+    assert (read_events(log).targets, read_events(log).histories.kinds.tolist()) == ((), [0, 1, 255])
+    assert read_events(log, target=["SHARE"]).targets == (1,)
+    with pytest.raises(DataError, match="types are 'like', 'share'"):
+        read_events(log, target="buy")
+    assert read_events({"user": [1], "item": [1], "type": ["Movie"]}).kinds == ()
+    many = {"user": [1] * 300, "item": range(300), "event": range(300)}
+    assert "too many values" in str(read_events(many).report)
+    with pytest.raises(DataError, match="more than 255"):
+        read_events(many, event_column="event")
 
 
 def test_an_ordered_log_keeps_its_order_and_splits_by_it(saved):

@@ -48,6 +48,14 @@ def test_formulas_stay_text_and_numbers_stay_unchanged():
     assert written(table, "csv") == "id\n'=A1\n'+A1\n'-2+3\n'@A1\n' =A1\n-5\n007\n"
 
 
+def test_text_that_a_spreadsheet_would_split_is_quoted():
+    assert written(pa.table({"id": ["a;=1", "b"], "n": [1, 2]}), "csv") == 'id,n\n"a;=1",1\n"b",2\n'
+
+
+def test_json_has_short_scores_and_no_infinity():
+    assert written(pa.table({"s": pa.array([0.1, float("inf")], pa.float32())}), "jsonl") == '{"s":0.1}\n{"s":null}\n'
+
+
 def test_an_empty_table_keeps_its_header():
     assert [written(TABLE[:0], format) for format in ("csv", "jsonl")] == ["user_id,title,score,source\n", ""]
 

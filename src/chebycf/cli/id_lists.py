@@ -42,7 +42,7 @@ def read_lists(
     for name, paths in files.items():
         by_owner: dict[Any, list[Any]] = defaultdict(list)
         for path in paths or ():
-            read = read_id_list(path, encoding=encoding)
+            read = read_id_list(path, encoding=encoding, users=owners, items=items)
             own: dict[Any, list[Any]] = read if isinstance(read, dict) else {...: read}
             if isinstance(read, dict) and owners is not None and not _is_for_any(list(read), owners, asked_for):
                 _warn(f"{path} is a table, and has no row for a known id. Its first is for {next(iter(read))!r}.")

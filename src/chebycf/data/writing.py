@@ -74,7 +74,7 @@ def write_stream(batches: Iterable[pa.Table], stream: IO[bytes], format: str) ->
         return n_rows
     with workspace(threads=1) as space:
         path = space.scratch_file()
-        for number, table in enumerate(tables):
+        for number, table in enumerate(chain([first.slice(0, 0)], tables)):  # The header stands alone.
             _write_text(space, table, path, format, header=number == 0)
             with path.open("rb") as text:
                 shutil.copyfileobj(text, stream)

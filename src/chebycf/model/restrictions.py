@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from chebycf.data.catalogue import Catalogue, read_id_list
+from chebycf.data.catalogue import Catalogue
 from chebycf.data.ids import Vocabulary, spell
 from chebycf.data.reading.columns import usual_columns
+from chebycf.data.reading.id_lists import read_id_list
 from chebycf.errors import SettingError, warn_unmatched
 from chebycf.kernels.arrays import Eligibility, Indices, Longs, SparseRows
 from chebycf.model.requests import Ids, Subjects, as_sequence, is_collection, may_hold_weights

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import FileOptions, check_options
 from chebycf.data.read_report import counted
@@ -17,6 +19,7 @@ type Lists = list[Any] | dict[Any, list[Any]]
 
 # A list's first line is a header only if it could hardly be an id, as "book" or "song" could.
 _LIST_HEADER = re.compile(r"(items?|products?|sku|asin|isbn|.*(id|no|nr|number|code))")
+_JOINTS = ",", ", ", ";", "; ", "|", " | ", "::"
 _NO_SEPARATOR = "\x1f"
 
 
@@ -97,15 +100,18 @@ def _unnamed_columns(table: Table, users: Vocabulary | None, items: Vocabulary |
         return 0.0 if ids is None else float((ids.indices(cells[place]) >= 0).mean())
 
     if items is not None and table.is_text:
-        lines = [[joint.join(filter(None, row)) for row in zip(*table.head, strict=True)] for joint in (",", ", ", "|")]
-        if any((items.indices(own) >= 0).any() for own in lines):
+        lines = [[joint.join(filter(None, row)) for row in zip(*table.head, strict=True)] for joint in _JOINTS]
+        is_split = [bool(cell) for cell in table.head[second]]
+        if any((items.indices(own) >= 0)[is_split].any() for own in lines):
             raise _WholeLinesError
     listing = [place for place in filled if share(items, place) > 0]
-    if listing == [first] and not any(share(users, place) for place in filled[1:]):
+    may_be_users = is_table and share(users, first) == 1 and pa.types.is_integer(cells[second].type)
+    if listing == [first] and not (may_be_users or any(share(users, place) for place in filled[1:])):
         return {"item": first}
     # Numbers may be users and items at once. One a line, beside one same number, they may be items and their stock.
     may_be_stock = len(cells[first].unique()) == len(cells[first]) > 1 == len(cells[second].unique())
-    may_be_items = share(items, first) > share(users, first) or (share(items, first) == 1 and may_be_stock)
+    may_be_items = users is not None and share(items, first) > share(users, first)
+    may_be_items |= share(items, first) == 1 and may_be_stock
     if is_table and not may_be_items and (items is None or share(items, second) >= share(items, first) / 2):
         return {"user": first, "item": second}
     raise DataError(
