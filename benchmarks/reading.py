@@ -2,8 +2,8 @@
 
     python benchmarks/reading.py [--rows 10000000] [--repeats 3]
 
-Each run is a fresh process, the two readers take turns, and imports, Numba's too, are not timed. pandas only parses and
-numbers the ids. `read_events` also sorts them, parses the times, folds repeats and builds the matrix.
+Each run is a fresh process, the two readers take turns, and imports are not timed. pandas only parses and
+numbers the ids. `read_events` also sorts them, parses the times, orders the events and builds the matrix.
 """
 
 import argparse
@@ -44,11 +44,11 @@ def with_pandas(path: Path) -> tuple[float, int, int]:
 
 
 def with_chebycf(path: Path) -> tuple[float, int, int]:
-    import numpy as np
+    import duckdb  # noqa: F401
+    import pandas  # noqa: F401
 
     from chebycf import read_events
 
-    read_events({"user": np.arange(1 << 19), "item": np.zeros(1 << 19, int)})  # Loads Numba, as any fit has to.
     start = time.perf_counter()
     events = read_events(path)
     return time.perf_counter() - start, len(events.users), len(events.items)

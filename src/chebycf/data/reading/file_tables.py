@@ -24,6 +24,8 @@ from chebycf.errors import DataError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
+COMPRESSIONS = {None: "uncompressed", ".gz": "gzip", ".zst": "zstd"}
+
 _JSON_HEAD_ROWS = 20_000
 _CSV_BUFFER = 1 << 22  # An eighth of DuckDB's default, and still twice its longest line.
 
@@ -32,7 +34,7 @@ class Text(NamedTuple):
     """UTF-8 text that DuckDB can open. It `is_regular` if we have written it as standard CSV, without its header."""
 
     path: Path
-    is_gzip: bool = False
+    compression: str | None = None
     is_regular: bool = False
 
 
@@ -48,15 +50,15 @@ class TextTable(SpreadsheetText):
                 raise unlike_files(label, f"{first}, and {file.name} has {_columns(layout)}")
 
     def select(self, columns: Columns) -> DuckDBPyRelation:
-        runs: list[tuple[tuple[Layout, bool, bool], File, list[Path]]] = []
-        for (file, layout), (path, is_gzip, is_regular) in self._parts:
-            if not runs or runs[-1][0] != (layout, is_gzip, is_regular):
-                runs.append(((layout, is_gzip, is_regular), file, []))
+        runs: list[tuple[tuple[Layout, str | None, bool], File, list[Path]]] = []
+        for (file, layout), (path, compression, is_regular) in self._parts:
+            if not runs or runs[-1][0] != (layout, compression, is_regular):
+                runs.append(((layout, compression, is_regular), file, []))
             runs[-1][2].append(path)
         queries = []
-        for (layout, is_gzip, is_regular), file, paths in runs:
+        for (layout, compression, is_regular), file, paths in runs:
             chosen = ", ".join(f'c{self._place(file, layout, p)} AS "{name}"' for name, p in columns.items())
-            queries.append(f"SELECT {chosen} FROM {_csv_scan(paths, layout, is_gzip, is_regular)}")
+            queries.append(f"SELECT {chosen} FROM {_csv_scan(paths, layout, compression, is_regular)}")
         return self.space.database.sql(" UNION ALL ".join(queries))
 
     @cached_property
@@ -80,9 +82,9 @@ class JsonTable(Table):
 
     def __init__(self, label: str, texts: Sequence[Text], space: Workspace) -> None:
         scans = [
-            f"FROM read_json_objects({_list(paths)}, format = 'auto', {_packing(is_gzip)})"
-            for is_gzip in (False, True)
-            if (paths := [text.path for text in texts if text.is_gzip == is_gzip])
+            f"FROM read_json_objects({_list(paths)}, format = 'auto', {_packing(compression)})"
+            for compression in COMPRESSIONS
+            if (paths := [text.path for text in texts if text.compression == compression])
         ]
         self._scan = f"({' UNION ALL '.join(scans)})"
         objects = f"(FROM (FROM {self._scan} LIMIT {_JSON_HEAD_ROWS}) WHERE json_type(json) = 'OBJECT') AS objects"
@@ -175,12 +177,12 @@ def unlike_files(label: str, difference: str) -> DataError:
     )
 
 
-def _csv_scan(paths: list[Path], layout: Layout, is_gzip: bool, is_regular: bool) -> str:
+def _csv_scan(paths: list[Path], layout: Layout, compression: str | None, is_regular: bool) -> str:
     separator, n_skipped = (",", 0) if is_regular else (layout.separator, layout.n_skipped)
     quote, cells = literal('"' if len(separator) == 1 else ""), [f"c{place}" for place in range(len(layout.names))]
     scan = (
         f"read_csv({_list(paths)}, auto_detect = false, header = false, columns = {dict.fromkeys(cells, 'VARCHAR')}, "
-        f"skip = {n_skipped}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, {_packing(is_gzip)}, "
+        f"skip = {n_skipped}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, {_packing(compression)}, "
         f"buffer_size = {_CSV_BUFFER}, max_line_size = {LONGEST_LINE})"
     )
     if is_regular:
@@ -198,5 +200,5 @@ def _list(paths: Sequence[Path]) -> str:
     return "[" + ", ".join(literal(glob.escape(str(path))) for path in paths) + "]"
 
 
-def _packing(is_gzip: bool) -> str:
-    return f"compression = '{'gzip' if is_gzip else 'uncompressed'}', hive_partitioning = false"
+def _packing(compression: str | None) -> str:
+    return f"compression = '{COMPRESSIONS[compression]}', hive_partitioning = false"

@@ -11,6 +11,7 @@ import re
 import shutil
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from compression import zstd
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ class File:
         with self._open() as stream:
             return "parquet" if stream.read(4) == b"PAR1" else None
 
-    def blocks(self, encoding: str | None, size: int = 1 << 22, longest: int | None = LONGEST_LINE) -> Iterator[str]:
+    def blocks(self, encoding: str | None, size: int = 1 << 17, longest: int | None = LONGEST_LINE) -> Iterator[str]:
         """Yield the text with line feeds and no byte-order mark: in whole lines, unless they have no `longest`."""
         try:
             with self._open() as stream:
@@ -70,10 +71,7 @@ class File:
                         if "\0" in block:
                             raise UnicodeError
                         if len(rest) == longest:
-                            raise DataError(
-                                f"{self.name} has a line of more than {longest:,} characters, which is the limit. "
-                                "Check that it is the right file, and that each row ends in a line break."
-                            )
+                            raise self._long_line(longest)
                         yield block.replace("\ufeff", "")
         except UnicodeError as error:
             raise DataError(
@@ -83,12 +81,28 @@ class File:
         except _DAMAGE as error:
             raise DataError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}.") from error
 
+    def check_end(self, longest: int | None) -> None:
+        """DuckDB takes a zstd file that was cut short for a whole one, and passes over a last line that is too long."""
+        if self.compression:
+            deque(self.blocks(None, longest=longest), maxlen=0)
+        elif longest and self.path.stat().st_size > longest:
+            with self._open() as stream:
+                stream.seek(-longest, os.SEEK_END)
+                if not re.search(rb"[\r\n]", stream.read()[:-2]):
+                    raise self._long_line(longest)
+
     def unpacked(self, space: Workspace) -> Path:
         """Return a path that holds this file alone."""
         if self.member is None:
             return self.path
         with self._open() as stream:
             return _copied(stream, space)
+
+    def _long_line(self, longest: int) -> DataError:
+        return DataError(
+            f"{self.name} has a line of more than {longest:,} characters, which is the limit. Check that it is the "
+            "right file, and that each row ends in a line break."
+        )
 
     def _open(self) -> IO[bytes]:
         if self.member is None:

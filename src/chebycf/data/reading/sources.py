@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from chebycf.data.database import Workspace, workspace
 from chebycf.data.options import FileOptions, thread_count
-from chebycf.data.reading.file_tables import JsonTable, ParquetTable, Text, TextTable, unlike_files
+from chebycf.data.reading.file_tables import COMPRESSIONS, JsonTable, ParquetTable, Text, TextTable, unlike_files
 from chebycf.data.reading.files import LONGEST_LINE, File, PathLike, find_files
 from chebycf.data.reading.frames import FrameTable
 from chebycf.data.reading.layout import HeaderTest, Layout, find_layout, is_adjacency, squeezed
@@ -110,11 +110,13 @@ def _tables(
         return TextTable(label, layouts, texts, space) if layouts else JsonTable(label, texts, space)
 
     is_spaced = any(layout.separator == " " for layout in layouts.values())
-    # DuckDB takes a zstd file that was cut short for a whole one.
-    if not (encoding or is_spaced or any(file.member or file.compression not in (None, ".gz") for file in files)):
+    longest = LONGEST_LINE if layouts else None
+    if not (encoding or is_spaced or any(file.member or file.compression not in COMPRESSIONS for file in files)):
+        for file in files:
+            file.check_end(longest)
         with suppress(*_failures()):
-            yield table([Text(file.path, file.compression is not None) for file in files])
-    blocks = (file.blocks(encoding, longest=LONGEST_LINE if layouts else None) for file in files)
+            yield table([Text(file.path, file.compression) for file in files])
+    blocks = (file.blocks(encoding, longest=longest) for file in files)
     copies = [saved(map(squeezed, own) if is_spaced else own, space) for own in blocks]
     yield table(list(map(Text, copies)))
     if layouts:
