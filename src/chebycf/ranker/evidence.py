@@ -10,10 +10,10 @@ from chebycf.kernels.arrays import Doubles, Floats, Longs
 from chebycf.kernels.cpu.ranker.network import forward
 from chebycf.ranker.gathering import Gatherer
 from chebycf.ranker.layout import Layout
-from chebycf.ranker.network import Lessons
+from chebycf.ranker.lessons import Lessons
 from chebycf.ranker.rehearsal import Exercises
 from chebycf.ranker.setting import Setting
-from chebycf.ranker.signals.trends import TRENDS
+from chebycf.ranker.signals.trends import fallback_traits
 from chebycf.scoring.evidence import N
 from chebycf.scoring.metrics import accuracy
 
@@ -64,7 +64,7 @@ class Trial(NamedTuple):
             found = np.take_along_axis(is_hit, is_seen.argsort(axis=1, kind="stable")[:, :N], axis=1)
             return np.pad(found, ((0, 0), (0, N - found.shape[1])))[sizes > 0]
 
-        traits = "users", *(TRENDS if gatherer.setting.holdout == "time" else ())
+        traits = fallback_traits(gatherer.setting)
         kept = checked[sizes > 0]
         return cls(exercises.users[kept], sizes[sizes > 0], lessons[kept], {trait: hits(trait) for trait in traits})
 

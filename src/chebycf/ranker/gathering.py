@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Floats, Indices, Longs, SparseRows, as_floats, frozen
 from chebycf.kernels.cpu.ranker import candidates, signals
-from chebycf.kernels.cpu.ranker.pairs import PRIORITY, fold
+from chebycf.kernels.cpu.ranker.pairs import PRIORITY, Tiers, fold
 from chebycf.ranker.graphs import Graphs
 from chebycf.ranker.layout import Layout
 from chebycf.ranker.setting import Setting
@@ -18,20 +18,18 @@ from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Question
 
 POOL = 160
-MOST_COUNTED = 128
-_OWN = POOL * 5 // 8
-_TRENDING = POOL * 2 // 10
-_POPULAR = 8
+USERS_AT_ONCE = 16  # Their rows of the tables stay in the cache between choosing and scoring.
+_OWN, _TRENDING, _POPULAR = 88, 48, 8
 _NO_ITEMS = frozen([], np.int32)
 
 
 class Pairs(NamedTuple):
-    """Each history's distinct items, with their weights in each way. The tables are read only for the counted."""
+    """Each history's distinct items, with their weights in each way. A table is read only from some tier up."""
 
     offsets: Longs
     items: Indices
     weights: Floats
-    is_counted: NDArray[np.bool_]
+    tiers: Tiers
 
 
 class Folded(NamedTuple):
@@ -83,7 +81,7 @@ class Gatherer:
             weightings *= _shares(history)
         with self._scratch() as scratch:
             pairs = Pairs(
-                *fold(history.offsets, history.items, weightings, layout.adds_up, MOST_COUNTED, scratch.marks)
+                *fold(history.offsets, history.items, weightings, layout.adds_up, layout.depths, scratch.marks)
             )
         habits[:, 0] = np.log1p(pairs.offsets[1:] - pairs.offsets[:-1], dtype=np.float32)
         return Folded(pairs, habits)
@@ -98,10 +96,13 @@ class Gatherer:
     ) -> Indices:
         """Return up to `count` items for each history, from the distinct `allowed` if they are given."""
         chosen = np.empty((len(pairs.offsets) - 1, count), np.int32)
-        quotas = _TRENDING if self.setting.clock else _POPULAR, 0 if question.exclude_seen else _OWN
+        quotas = (
+            _TRENDING if self.setting.holdout == "time" and question.exclude_seen else _POPULAR,
+            0 if question.exclude_seen else _OWN,
+        )
         limits = allowed is not None, _NO_ITEMS if allowed is None else allowed, denied
         with self._scratch() as scratch:
-            sources = *self.graphs.tables, self.layout.votes, self._trending, self._trends
+            sources = *self.graphs.tables, self.layout.least_tiers, self.layout.votes, self._trending, self._trends
             candidates.choose(*pairs, *sources, *quotas, *limits, *scratch, chosen)
         return chosen
 
@@ -110,7 +111,7 @@ class Gatherer:
         graphs, layout = self.graphs, self.layout
         values = np.empty((len(items), len(layout.signals), items.shape[1]), np.float32)
         with self._scratch() as (marks, _, reached, _):
-            wanted = layout.readings, layout.own_ways, items
+            wanted = layout.least_tiers, layout.readings, layout.own_ways, items
             signals.read_tables(*pairs, *graphs.tables, *wanted, marks, reached.view(np.uint32), values)
         bands = *graphs.bands[:2], graphs.lifts, layout.tastes, layout.edges
         signals.read_bands(*pairs[:3], *bands, items, layout.first_band, values)

@@ -9,7 +9,7 @@ from chebycf.kernels.cpu.ranker.pairs import LANES
 from chebycf.ranker.graphs import Graphs
 from chebycf.ranker.setting import Setting
 from chebycf.ranker.signals import families_for, taste
-from chebycf.ranker.signals.family import Asking
+from chebycf.ranker.signals.family import DEPTHS, Asking
 from chebycf.scoring.history import History
 
 OWN = "own"
@@ -37,6 +37,11 @@ class Layout:
         self._graphs = graphs
         wanted = {table: ways for family in self.families for table, ways in family.readings.items()}
         self._readings = [(table, way) for table in graphs.table_names for way in wanted[table] if way in self.ways]
+        depths = {table: depth for family in self.families for table, depth in family.depths.items()}
+        self.depths: Indices = frozen(DEPTHS, np.int32)
+        self.least_tiers = frozen(
+            [1 + DEPTHS.index(depths.get(table, DEPTHS[0])) for table in graphs.table_names], np.uint8
+        )
         meets_own = setting.repeats or setting.targets
         self._own_ways = [way for way in ("all", *given) if meets_own and way != "rare"]
         self._tastes = [way for way in taste.WAYS if way in self.ways]

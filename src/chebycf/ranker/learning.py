@@ -7,30 +7,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chebycf.kernels.arrays import Floats, as_floats
+from chebycf.kernels.arrays import Doubles, Floats, Longs, as_floats
 from chebycf.kernels.threads import Workers
 from chebycf.progress import Reporter
 from chebycf.ranker.evidence import Trial, evidence_of, is_checked
 from chebycf.ranker.gathering import Gatherer
 from chebycf.ranker.graphs import Graphs
+from chebycf.ranker.layout import Layout
+from chebycf.ranker.lessons import Lessons
 from chebycf.ranker.log import Log
-from chebycf.ranker.network import Lessons, learned
-from chebycf.ranker.rehearsal import Exercises, Rehearsal
+from chebycf.ranker.network import learned
+from chebycf.ranker.rehearsal import BUDGET, Rehearsal
 from chebycf.ranker.setting import Setting
 from chebycf.ranker.signals.family import Survey
-from chebycf.ranker.signals.trends import TRENDS
+from chebycf.ranker.signals.trends import fallback_traits
+from chebycf.scoring.evidence import N
 from chebycf.scoring.scorer import Question
 
-_LISTS = 16_000
-_COUNTED_ITEMS = 800_000
-_EVENTS_REHEARSED = 1_500_000
-_MOST_REHEARSALS = 4
-_USERS_AT_ONCE = 32
-_FEWEST_LISTS_TO_SPARE = 4000
+_MEMBERS = 2  # Each question averages so many networks, which also gives a single question work for two threads.
+_LATER_HORIZON_SHARE = 0.4
+_FEWEST_LISTS_TO_SPARE = 8000
 
 
 class Knowledge(NamedTuple):
-    """What rehearsals teach: each question's networks, the trait that orders the fallback, and the evidence."""
+    """Each question's networks, and the trait that orders the fallback. They were learned on `n_events` at a `rank`."""
 
     networks: dict[Question, Floats]
     trend: str
@@ -39,87 +39,70 @@ class Knowledge(NamedTuple):
     evidence: dict[str, Any] | None
 
 
+class _Notes:
+    """What the rehearsals so far have given."""
+
+    layout: Layout
+
+    def __init__(self) -> None:
+        self.lessons: defaultdict[Question, list[Lessons]] = defaultdict(list)
+        self.trials: list[Trial] = []
+        self.foresight: defaultdict[str, float] = defaultdict(float)
+
+    def take(self, log: Log, rehearsal: Rehearsal, rank: int, budget: float) -> None:
+        setting = rehearsal.setting
+        graphs = Graphs.of(Survey(log.changed(rehearsal.known), setting, rehearsal.now, rank, rehearsal.seed))
+        gatherer, main, hidden = Gatherer(setting, graphs), setting.questions[0], log.total(rehearsal.hidden_counts)
+        self.layout = gatherer.layout
+        for trait in fallback_traits(setting):
+            self.foresight[trait] += _foresight(graphs, trait, hidden) / (1 + rehearsal.turn)
+        for horizon in dict.fromkeys(question.horizon for question in setting.questions):
+            allowance = budget / log.n_shards * (1 if horizon == main.horizon else _LATER_HORIZON_SHARE)
+            for exercises in log.total(partial(rehearsal.exercises, horizon or "period", allowance)):
+                for question in (question for question in setting.questions if question.horizon == horizon):
+                    lessons = Lessons.of(log.backend.workers, gatherer, question, exercises)
+                    if question == main and exercises.is_whole:
+                        first = sum(len(earlier.users) for earlier in self.lessons[main])
+                        self.trials.append(Trial.of(gatherer, exercises, lessons.exercises, first))
+                    self.lessons[question].append(lessons)
+
+
 def rehearse(log: Log, setting: Setting, rank: int, seed: int, reporter: Reporter) -> Knowledge:
-    workers, questions = log.backend.workers, setting.questions
-    n_events, n_users = log.size
-    n_turns = _count_rehearsals(setting, n_events, n_users)
-    share = min(
-        1 / n_turns if setting.holdout == "last" else 1,
-        _LISTS / n_users / n_turns / (2 if setting.holdout == "last" else 1),
-    )
-    quotas = -(-_LISTS // n_turns // log.n_shards), _COUNTED_ITEMS / n_turns / log.n_shards
-    lessons, checked, trials = defaultdict(list), defaultdict(list), []
-    foresight: dict[str, float] = defaultdict(float)
-    with reporter.stage("Rehearsing", n_turns) as advance:
-        for rehearsal in (Rehearsal(setting, turn, share, seed) for turn in range(n_turns)):
-            graphs = Graphs.of(Survey(log.changed(rehearsal.known), setting, rehearsal.now, rank, seed))
-            hidden = log.total(rehearsal.hidden_counts)
-            for trait in ("users", *(TRENDS if setting.holdout == "time" else ())):
-                foresight[trait] += _foresight(graphs, trait, hidden) / (1 + rehearsal.turn)
-            gatherer = Gatherer(setting, graphs)
-            for horizon in dict.fromkeys(question.horizon for question in questions):
-                for exercises in log.total(partial(rehearsal.exercises, horizon, *quotas)):
-                    for question in (question for question in questions if question.horizon == horizon):
-                        parts = _lessons(workers, gatherer, question, exercises)
-                        lessons[question] += [part for part, _ in parts]
-                        places = np.concatenate([np.empty(0, np.int64), *(places for _, places in parts)])
-                        checked[question].append(is_checked(exercises.users[places]) & (question == questions[0]))
-                        if question == questions[0] and exercises.is_whole:
-                            first = sum(map(len, checked[question][:-1]))
-                            trials.append(Trial.of(gatherer, exercises, places, first))
+    notes, rehearsals, main = _Notes(), Rehearsal.all_for(setting, *log.size, seed), setting.questions[0]
+    with reporter.stage("Rehearsing", len(rehearsals)) as advance:
+        for rehearsal in rehearsals:
+            notes.take(log, rehearsal, rank, BUDGET / len(rehearsals))
             advance(1)
-    trend, layout = max(foresight, key=foresight.__getitem__), gatherer.layout
-    del graphs, gatherer
-    n_members, prior = max(2 // len(questions), 1), layout.prior()
-    joined = {question: Lessons.joined(lessons.pop(question), len(prior)) for question in questions}
-    lists = {question: np.flatnonzero(~np.concatenate(checked[question])) for question in questions}
-
-    def networks_for(some: list[Question]) -> dict[Question, Floats]:
-        members = np.empty((len(some), n_members, len(prior) + 2, 32), np.float32)
-
-        def work(tasks: Iterator[int]) -> None:
-            for number, member in (divmod(task, n_members) for task in tasks):
-                members[number, member] = learned(joined[some[number]], lists[some[number]], prior, seed + member)
-
-        workers.share(work, len(some) * n_members)
-        members[:, :, -1] /= n_members
-        return dict(zip(some, map(as_floats, members), strict=True))
-
+    trend, prior = max(notes.foresight, key=notes.foresight.__getitem__), notes.layout.prior()
+    lessons = {question: Lessons.joined(notes.lessons.pop(question), len(prior)) for question in setting.questions}
+    lists = {question: np.arange(len(own.users)) for question, own in lessons.items()}
+    unchecked = lists[main][~is_checked(lessons[main].users)]
+    # The evidence comes from users whom the networks have not met. A small log cannot spare them, and learns again.
+    if can_spare := len(unchecked) >= _FEWEST_LISTS_TO_SPARE:
+        lists[main] = unchecked
     with reporter.stage("Learning"):
-        networks, main = networks_for(questions), questions[0]
-        evidence = evidence_of(trials, joined[main], networks[main], layout, setting, trend)
-        if len(lists[main]) < min(len(joined[main].goals), _FEWEST_LISTS_TO_SPARE):
-            lists[main] = np.arange(len(joined[main].goals))
-            networks |= networks_for([main])
-    return Knowledge(networks, trend, n_events, rank, evidence)
+        jobs = [(lessons[question], own, _MEMBERS) for question, own in lists.items()]
+        found = _networks(log.backend.workers, jobs + [(lessons[main], unchecked, 1)] * (not can_spare), prior, seed)
+        evidence = evidence_of(notes.trials, lessons[main], found[0 if can_spare else -1], notes.layout, setting, trend)
+    return Knowledge(dict(zip(lists, found, strict=False)), trend, log.size[0], rank, evidence)
 
 
-def _count_rehearsals(setting: Setting, n_events: int, n_users: int) -> int:
-    """A large log gives enough lists at once, and a small one can afford to be cut again."""
-    affordable = -(-_EVENTS_REHEARSED // n_events)
-    wanted = -(-_LISTS // n_users) if setting.holdout == "random" else _MOST_REHEARSALS
-    return max(min(affordable, wanted, _MOST_REHEARSALS), 1)
+def _networks(workers: Workers, jobs: list[tuple[Lessons, Longs, int]], prior: Floats, seed: int) -> list[Floats]:
+    """For each job, learn so many networks from some lists of the lessons. Their logits add up to their mean."""
+    tasks = [(job, member) for job, (_, _, n_members) in enumerate(jobs) for member in range(n_members)]
+    found: dict[tuple[int, int], Floats] = {}
+
+    def work(numbers: Iterator[int]) -> None:
+        for job, member in map(tasks.__getitem__, numbers):
+            lessons, lists, n_members = jobs[job]
+            found[job, member] = learned(lessons, lists, prior, seed + member)
+            found[job, member][-1] /= n_members
+
+    workers.share(work, len(tasks))
+    return [as_floats([found[task] for task in tasks if task[0] == job]) for job in range(len(jobs))]
 
 
-def _foresight(graphs: Graphs, trait: str, hidden: np.ndarray) -> float:
-    """Measure how many of the hidden events a trait's top items have."""
-    best = graphs.order_by(trait)[:20]
+def _foresight(graphs: Graphs, trait: str, hidden: Doubles) -> float:
+    """Measure how much of the hidden events falls to a trait's top items."""
+    best = graphs.order_by(trait)[:N]
     return float((hidden[best] / np.log2(np.arange(len(best)) + 2)).sum() / max(hidden.sum(), 1))
-
-
-def _lessons(
-    workers: Workers, gatherer: Gatherer, question: Question, exercises: Exercises
-) -> list[tuple[Lessons, np.ndarray]]:
-    """Return the lessons in parts, each with the places of its exercises. Only one with a hit teaches anything."""
-    parts = {}
-
-    def gather(run: slice) -> None:
-        folded = gatherer.fold(exercises.histories.part(run), question)
-        pool = gatherer.candidates(folded.pairs, question)
-        is_hit = exercises.answers.part(run).contains(np.arange(len(pool))[:, None], pool)
-        useful = np.flatnonzero(is_hit.any(axis=1))
-        inputs, _ = gatherer.pool_inputs(folded.take(useful), pool[useful])
-        parts[run.start] = Lessons.of(inputs, is_hit[useful], pool[useful] >= 0), run.start + useful
-
-    workers.for_each_run(len(exercises.users), _USERS_AT_ONCE, gather)
-    return [parts[first] for first in sorted(parts)]

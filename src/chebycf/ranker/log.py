@@ -78,7 +78,9 @@ class Log(Protocol):
     def total[T](self, measure: Callable[[Shard], T], combine: Callable[[T, T], T] = add) -> T:
         """Combine what each shard measures, in a fixed order."""
 
-    def neighbours(self, paths: Callable[[Shard], Paths], width: int, merits: Floats, lifts: Floats) -> Neighbours:
+    def neighbours(
+        self, paths: Callable[[Shard], Paths], width: int | Indices, merits: Floats, lifts: Floats
+    ) -> Neighbours:
         """Do as `Neighbours.of`, for the paths of all shards together."""
 
     def gram(self, user_exponent: float, item_scale: Doubles) -> Operator:
@@ -104,7 +106,9 @@ class LocalLog:
     def total[T](self, measure: Callable[[Shard], T], combine: Callable[[T, T], T] = add) -> T:
         return measure(self._shard)
 
-    def neighbours(self, paths: Callable[[Shard], Paths], width: int, merits: Floats, lifts: Floats) -> Neighbours:
+    def neighbours(
+        self, paths: Callable[[Shard], Paths], width: int | Indices, merits: Floats, lifts: Floats
+    ) -> Neighbours:
         return Neighbours.of(self.backend.workers, paths(self._shard), width, merits, lifts)
 
     def gram(self, user_exponent: float, item_scale: Doubles) -> Operator:

@@ -19,13 +19,12 @@ from chebycf.kernels.cpu.ranker.network import forward
 from chebycf.kernels.cpu.ranker.pairs import DONE, LANES
 from chebycf.progress import Advance
 from chebycf.ranker.explaining import explained
-from chebycf.ranker.gathering import POOL, Folded, Gatherer
+from chebycf.ranker.gathering import POOL, USERS_AT_ONCE, Folded, Gatherer
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Explanation, Question
 
 _SURE = 100
 _FURTHER = 512
-_USERS_AT_ONCE = 16  # Their rows of the tables stay in the cache between choosing and scoring.
 _ITEMS_AT_ONCE = 512
 _PADDING = np.float32(-1e30)
 _FURTHEST_LOGIT = np.float32(80)
@@ -66,14 +65,14 @@ class RankerScorer:
         adds_own = asked.exclude_seen and not question.exclude_seen
 
         def rank(run: slice) -> None:
-            pools = self._pools(histories if len(lists.items) <= _USERS_AT_ONCE else histories.part(run), asked)
+            pools = self._pools(histories if len(lists.items) <= USERS_AT_ONCE else histories.part(run), asked)
             items, scores = pools.items, pools.shares(pools.logits) * (pools.items >= 0)
             if is_filtered or adds_own or n > _SURE:
                 items, scores = self._widened(pools, scores, asked, eligible.part(run), n, adds_own)
             best_of(items, scores, lists.items[run], lists.scores[run])
             advance(len(items))
 
-        backend.workers.for_each_run(histories.n_users, _USERS_AT_ONCE, rank)
+        backend.workers.for_each_run(histories.n_users, USERS_AT_ONCE, rank)
         return lists
 
     def scores(self, backend: Backend, histories: History, question: Question, items: SparseRows) -> Floats:
@@ -87,7 +86,7 @@ class RankerScorer:
             distinct = self._scored(self._pools(histories.part(run), asked), asked, rows)[rows >= 0]
             scores[items.offsets[run.start] : items.offsets[run.stop]] = distinct[places]
 
-        backend.workers.for_each_run(histories.n_users, _USERS_AT_ONCE, score)
+        backend.workers.for_each_run(histories.n_users, USERS_AT_ONCE, score)
         return scores
 
     def explain(self, backend: Backend, history: History, question: Question, item: int) -> Explanation:

@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import Doubles, Floats, Longs, SparseRows, as_floats
+from chebycf.kernels.arrays import Doubles, Floats, Indices, Longs, SparseRows, as_floats
 from chebycf.ranker.log import Log, Shard, steps_back
 from chebycf.ranker.setting import Setting
 from chebycf.scoring.history import History
@@ -18,6 +17,12 @@ from chebycf.tables.neighbours import Neighbours, Paths
 
 type Named = Mapping[str, NDArray[Any]]
 
+# A long history would cost its length in every request, so a table is read for only so many of its items.
+DEPTHS = 128, 32, 12
+
+_ENTRIES_PER_USER = 48  # An item of one or two users has no more neighbours worth keeping.
+_MOST_USERS = 512
+_MOST_BOOST = 8  # An entry of less than an eighth is sampled even in a short row.
 _LIFT = 0.3
 _BAND_EXPONENT = 0.35
 _FEWEST_KEPT = 200
@@ -64,30 +69,30 @@ class Survey:
 
         A user counts by their activity to minus the exponent. `sources` and `targets` weigh each pair on the way in
         and out. A long history would cost its length squared, so a sample of it stands for the rest on the way out.
+        On the way in, a sample does for the users of a popular item.
         """
         source_degrees, target_degrees = (self._degrees(weigh) for weigh in (sources, targets))
         most, seed = max(_FEWEST_KEPT, _PATHS / max(self.counts.sum(), 1)), self.seed
 
         def paths(shard: Shard) -> Paths:
-            pairs, by_item = shard.pairs, shard.by_item
-            strengths = (shard.activity**-user_exponent)[by_item.indices]
-            strengths *= as_floats(source_degrees**-0.5).repeat(np.diff(by_item.indptr))
-            left = sp.csr_array((strengths, by_item.indices, by_item.indptr), shape=by_item.shape)
-            if sources is not None:
-                left = sp.csr_array(
-                    (strengths * sources(shard)[by_item.data], left.indices.copy(), left.indptr.copy()),
-                    shape=left.shape,
-                )
-                left.eliminate_zeros()
-            chances = np.minimum(1, most / shard.activity).repeat(pairs.lengths)
-            is_kept = np.random.default_rng(seed).random(len(chances), np.float32) < chances
-            values = 1 / chances if targets is None else targets(shard) / chances
-            kept = SparseRows(pairs.offsets, pairs.items, values).where(is_kept & (values > 0))
-            return Paths(
-                left.indptr, left.indices, left.data, kept.offsets[:-1], kept.offsets[1:], *kept.with_values()[1:]
+            pairs, by_item, rng = shard.pairs, shard.by_item, np.random.default_rng(seed)
+            inward = SparseRows.of(
+                by_item.indptr, by_item.indices, None if sources is None else sources(shard)[by_item.data]
             )
+            inward = _sampled(inward, np.minimum(_MOST_USERS / source_degrees, _MOST_BOOST), rng)
+            scales = (shard.activity**-user_exponent)[inward.columns] * as_floats(source_degrees**-0.5).repeat(
+                inward.lengths
+            )
+            outward = SparseRows(pairs.offsets, pairs.items, None if targets is None else targets(shard))
+            offsets, columns, values = _sampled(
+                outward, np.minimum(most / outward.sums().clip(1), _MOST_BOOST), rng
+            ).with_values()
+            return Paths(*inward.scaled(scales).with_values(), offsets[:-1], offsets[1:], columns, values)
 
-        return self.log.neighbours(paths, width, as_floats(target_degrees**-0.5), self.lifts)
+        return self.log.neighbours(paths, self.widths(width), as_floats(target_degrees**-0.5), self.lifts)
+
+    def widths(self, width: int) -> Indices:
+        return np.minimum(width, _ENTRIES_PER_USER * self.degrees).astype(np.int32)
 
     def typical(self, values: Callable[[Shard], NDArray[Any]]) -> Doubles:
         """Return the mean of a value over each item's pairs, less that over all, and nearer 0 where they are few."""
@@ -130,12 +135,15 @@ class Family:
         What the family is called when a fit says which signals mattered.
     readings
         The ways in which each of its tables is read, where the log has them. Each has a vote on the candidates.
+    depths
+        Which of the `DEPTHS` each table is read to, where that is not the first.
     prior
         The weights of some inputs in the linear scorer that learning starts from.
     """
 
     title: ClassVar[str]
     readings: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    depths: ClassVar[Mapping[str, int]] = {}
     trait_names: ClassVar[tuple[str, ...]] = ()
     prior: ClassVar[Mapping[str, float]] = {}
 
@@ -153,3 +161,13 @@ class Family:
 
     def habits(self, asking: Asking) -> Named:
         return {}
+
+
+def _sampled(rows: SparseRows, boosts: Doubles, rng: np.random.Generator) -> SparseRows:
+    """Keep each entry with the chance of its value times its row's boost, and scale it up to stand for the rest."""
+    if rows.values is None and boosts.min(initial=1) >= 1:
+        return rows
+    values = rows.with_values()[2]
+    chances = np.minimum(values * as_floats(boosts).repeat(rows.lengths), 1)
+    is_kept = rng.random(len(chances), np.float32) < chances
+    return rows.where(is_kept).scaled(1 / chances[is_kept])

@@ -27,6 +27,7 @@ class Order(Family):
         "previous": ("last", "few", "some"),
         "onward": ("last", "few"),
     }
+    depths: ClassVar = {"next": 32, "previous": 12, "onward": 12}
     trait_names = ("place",)
     prior: ClassVar = {"next:few": 0.3, "together:few": 0.2, "together:some": 0.2}
 
@@ -35,8 +36,9 @@ class Order(Family):
 
     def tables(self, survey: Survey) -> Mapping[str, Neighbours]:
         roots, workers, n_items = as_floats(survey.degrees**-0.5), survey.log.backend.workers, survey.log.n_items
+        widths = survey.widths(_WIDTH)
         after, before = (
-            survey.log.neighbours(partial(_steps, roots, direction), _WIDTH, roots, survey.lifts)
+            survey.log.neighbours(partial(_steps, roots, direction), widths, roots, survey.lifts)
             for direction in (1, -1)
         )
         ones, identity = np.ones(n_items, np.float32), sp.eye_array(n_items, dtype=np.float32, format="csr")
@@ -44,7 +46,7 @@ class Order(Family):
             sp.hstack([identity, identity], "csr"), Neighbours.stacked([after, before]).to_scipy(n_items)
         )
         near = Neighbours.of(workers, either, _NEAR_WIDTH, 1 / survey.lifts, ones).to_scipy(n_items)
-        onward = Neighbours.of(workers, Paths.product(near, near), _WIDTH, ones, survey.lifts)
+        onward = Neighbours.of(workers, Paths.product(near, near), widths, ones, survey.lifts)
         return {"next": after, "previous": before, "onward": onward}
 
     def traits(self, survey: Survey) -> Named:

@@ -34,7 +34,9 @@ class Together(Family):
     prior: ClassVar = {"together:rare": 0.5, "flat:all": 0.4, "users": 0.1}
 
     def tables(self, survey: Survey) -> Mapping[str, Neighbours]:
-        return {"together": survey.held_together(_WIDTH, 1.0), "flat": survey.held_together(256, 0.2)}
+        tables = {"together": survey.held_together(_WIDTH, 1.0)}
+        # With times, the items that were held together lately give the second view.
+        return tables if survey.setting.clock else tables | {"flat": survey.held_together(_WIDTH, 0.2)}
 
     def traits(self, survey: Survey) -> Named:
         activity = survey.typical(lambda shard: np.log(shard.activity).repeat(shard.pairs.lengths))

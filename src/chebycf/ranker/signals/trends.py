@@ -12,9 +12,9 @@ from chebycf.ranker.signals.family import Asking, Family, Named, Survey
 from chebycf.tables.neighbours import Neighbours
 
 # Half-lives are shares of the log's span.
-TRENDS = {f"trend{parts}": 1 / parts for parts in (256, 64, 16, 4)}
+TRENDS = {f"trend{parts}": 1 / parts for parts in (1024, 256, 64, 16, 4)}
 _WAYS = {"days": 1 / 64, "weeks": 1 / 8}
-_LATELY = 1 / 8
+_LATELY = 1 / 20
 _WIDTH = 128
 _UNKNOWN_AGE = 0.5
 
@@ -22,6 +22,7 @@ _UNKNOWN_AGE = 0.5
 class Trends(Family):
     title = "trends"
     readings: ClassVar = {"lately": ("all", "weeks")}
+    depths: ClassVar = {"lately": 32}
     trait_names = *TRENDS, "age"
     prior: ClassVar = {"trend64": 0.3, "trend16": 0.3, "lately:weeks": 0.2}
 
@@ -66,6 +67,11 @@ class Trends(Family):
         if asking.history.times is not None and len(asking.history.items):
             idle = _known((asking.now - _latest(asking)) / _span(asking.setting))
         return {"idle": np.log(idle + 0.002)}
+
+
+def fallback_traits(setting: Setting) -> tuple[str, ...]:
+    """Return the traits by which a list for everyone could be ordered."""
+    return "users", *(TRENDS if setting.holdout == "time" else ())
 
 
 def _span(setting: Setting) -> float:

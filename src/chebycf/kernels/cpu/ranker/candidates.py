@@ -1,27 +1,28 @@
 """Choosing the few items that the network scores."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Floats, Indices, Longs
 from chebycf.kernels.cpu.compiler import inlined, kernel
-from chebycf.kernels.cpu.ranker.neighbours import Entries, item_of, keep_best, level_of
-from chebycf.kernels.cpu.ranker.pairs import DONE, LANES, PRIORITY
+from chebycf.kernels.cpu.ranker.neighbours import HEAD, Entries, item_of, keep_best, level_of
+from chebycf.kernels.cpu.ranker.pairs import DONE, LANES, PRIORITY, Tiers
 from chebycf.kernels.cpu.selection import VACANT, drain, key_of, replace_lowest
-from chebycf.kernels.cpu.vector import prefetch_far
+from chebycf.kernels.cpu.vector import load, prefetch_far, sum_lanes
 
 _LEAST = np.float32(1e-12)
 _FAINT = np.float32(2e-7)
+_SHORT_HISTORY = 8
 
 
 @kernel
 def _add_votes(
     items: Indices,
     weights: Floats,
-    is_counted: NDArray[np.bool_],
+    tiers: Tiers,
     rows: Longs,
     scales: Floats,
     entries: Entries,
+    least_tiers: Tiers,
     votes: Floats,
     sums: Floats,
     reached: Indices,
@@ -31,31 +32,33 @@ def _add_votes(
     Each way of reading a table is scaled to the same length, so that it has the say that `votes` gives it.
     """
     count, shares = np.uint64(0), np.empty(LANES, np.float32)
+    # The heads of many rows find what the whole rows would.
+    longest = HEAD if len(items) > _SHORT_HISTORY else len(sums)
     for table in range(len(votes)):
         base = table * len(sums)
         shares[:] = _LEAST * _LEAST
         for pair in range(len(items)):
-            prefetch_far(entries, rows[base + items[pair]] >> 4, 16)
-            for way in range(LANES):
-                shares[way] += (weights[pair, way] * scales[base + items[pair]] * np.float32(is_counted[pair])) ** 2
+            if tiers[pair] >= least_tiers[table]:
+                for line in range(HEAD // 16 + 1):
+                    prefetch_far(entries, (rows[base + items[pair]] >> 4) + line, 16)
+                for way in range(LANES):
+                    shares[way] += (weights[pair, way] * scales[base + items[pair]]) ** 2
         for way in range(LANES):
             shares[way] = votes[table, way] / np.sqrt(shares[way])
         for pair in range(len(items)):
-            row, strength = base + items[pair], np.float32(0)
-            for way in range(LANES):
-                strength += shares[way] * weights[pair, way]
-            strength *= scales[row]
-            if is_counted[pair] and strength > _FAINT:
-                coming = base + items[min(pair + 2, len(items) - 1)]
-                for line in range(rows[coming] >> 4, (rows[coming + 1] + 15) >> 4):
-                    prefetch_far(entries, line, 16)
-                for place in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
-                    item = item_of(entries[place])
-                    earlier = sums[item]
-                    reached[count] = item
-                    count += np.uint64(earlier == 0)
-                    sums[item] = earlier + strength * level_of(entries[place])
-    return np.int64(count)  # type: ignore[return-value]
+            if tiers[pair] < least_tiers[table]:
+                continue
+            row = base + items[pair]
+            strength = scales[row] * sum_lanes(load(shares, 0, LANES) * load(weights, pair, LANES))
+            for place in range(
+                np.uint64(rows[row]), np.uint64(min(rows[row + 1], rows[row] + longest * (strength > _FAINT)))
+            ):
+                item = item_of(entries[place])
+                earlier = sums[item]
+                reached[count] = item
+                count += np.uint64(earlier == 0)
+                sums[item] = earlier + strength * level_of(entries[place])
+    return int(np.int64(count))
 
 
 @inlined
@@ -75,10 +78,11 @@ def choose(
     offsets: Longs,
     items: Indices,
     weights: Floats,
-    is_counted: NDArray[np.bool_],
+    tiers: Tiers,
     rows: Longs,
     scales: Floats,
     entries: Entries,
+    least_tiers: Tiers,
     votes: Floats,
     trending: Indices,
     trends: Floats,
@@ -115,7 +119,16 @@ def choose(
             most = n_own if n_own else room // 2
             size = _append(reached, keep_best(reached, merits, count, most), marks, chosen, size, room)
         n_reached = _add_votes(
-            items[first:end], weights[first:end], is_counted[first:end], rows, scales, entries, votes, sums, reached
+            items[first:end],
+            weights[first:end],
+            tiers[first:end],
+            rows,
+            scales,
+            entries,
+            least_tiers,
+            votes,
+            sums,
+            reached,
         )
         is_reaching, count = n_reached > 0 or size > 0, np.uint64(0)
         if is_limited:

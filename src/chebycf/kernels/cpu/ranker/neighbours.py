@@ -1,6 +1,7 @@
 """Tables of each item's nearest neighbours, built a row at a time in one accumulator.
 
-An *entry* packs a neighbour's index above one byte, whose square is the value as a share of the row's scale.
+An *entry* packs a neighbour's index above one byte, whose square is the value as a share of the row's scale. A row's
+`HEAD` largest entries come first.
 """
 
 import numpy as np
@@ -15,6 +16,7 @@ type Entries = NDArray[np.uint32]
 LEVEL_BITS = 8
 TOP_LEVEL = (1 << LEVEL_BITS) - 1
 MOST_ITEMS = 1 << (32 - LEVEL_BITS)
+HEAD = 64
 
 _LEAST = np.float32(1e-20)  # Keeps a sum that was reached from reading as one that was not.
 _PATHS_AHEAD = 4
@@ -32,6 +34,23 @@ def level_of(entry: np.uint32) -> np.float32:
 
 
 @kernel
+def _cut(bits: Indices, count: int, room: int) -> tuple[np.int32, np.int32, int]:
+    """Bisect on the bits of positive values: more than `room` exceed `low`, and `above` exceed `high`."""
+    low, high, above, step = np.int32(-1), np.int32(0), 0, 1 << 26
+    for place in range(np.uint64(count)):
+        high = max(high, bits[place])
+    while high - low > 1 << 16 and above < room:
+        middle, larger = np.int32(max((np.int64(low) + high) // 2, high - step)), np.int32(0)
+        for place in range(np.uint64(count)):
+            larger = np.int32(larger + np.int32(bits[place] > middle))
+        if larger > room:
+            low = middle
+        else:
+            high, above, step = middle, int(larger), 2 * step
+    return low, high, above
+
+
+@kernel
 def keep_best(items: Indices, values: Floats, count: int, room: int) -> int:
     """Move the `room` largest of the first `count` positive values to the front, with their items.
 
@@ -40,19 +59,7 @@ def keep_best(items: Indices, values: Floats, count: int, room: int) -> int:
     if count <= room:
         return count
     bits = values.view(np.int32)
-    # More than `room` values exceed `low`, and `above` exceed `high`.
-    low, high, above = np.int32(-1), np.int32(0), 0
-    for place in range(np.uint64(count)):
-        high = max(high, bits[place])
-    step = 1 << 26
-    while high - low > 1 << 16 and above < room:
-        middle, larger = np.int32(max((np.int64(low) + high) // 2, high - step)), np.int32(0)
-        for place in range(np.uint64(count)):
-            larger = np.int32(larger + np.int32(bits[place] > middle))
-        if larger > room:
-            low = middle
-        else:
-            high, above, step = middle, larger, 2 * step
+    low, high, above = _cut(bits, count, room)
     kept, ties = np.uint64(0), room - above
     for place in range(np.uint64(count)):
         own = bits[place]
@@ -60,7 +67,7 @@ def keep_best(items: Indices, values: Floats, count: int, room: int) -> int:
         ties -= is_tie
         items[kept], bits[kept] = items[place], own
         kept += np.uint64((own > high) | is_tie)
-    return np.int64(kept)  # type: ignore[return-value]
+    return int(np.int64(kept))
 
 
 @kernel
@@ -76,7 +83,7 @@ def best_sums(
     merits: Floats,
     lifts: Floats,
     first_row: int,
-    width: int,
+    widths: Indices,
     lengths: Indices,
     scales: Floats,
 ) -> Entries:
@@ -87,7 +94,8 @@ def best_sums(
     """
     n_items = len(merits)
     sums, reached, best = np.zeros(n_items, np.float32), np.empty(n_items + 1, np.int32), np.empty(n_items, np.float32)
-    entries, n_entries = np.empty(len(lengths) * min(width, n_items), np.uint32), np.uint64(0)
+    entries, n_entries = np.empty(widths[first_row : first_row + len(lengths)].sum(), np.uint32), np.uint64(0)
+    bits = best.view(np.int32)
     for place in range(len(lengths)):
         row, count = first_row + place, np.uint64(0)
         sums[row] = 1
@@ -108,14 +116,18 @@ def best_sums(
         for number in range(count):
             item = np.uint32(reached[number])
             best[number], sums[item] = sums[item] * merits[item], 0
-        kept, largest = keep_best(reached, best, np.int64(count), width), _LEAST
+        kept, largest = keep_best(reached, best, np.int64(count), widths[row]), _LEAST
         for number in range(np.uint64(kept)):
             best[number] *= lifts[np.uint32(reached[number])]
             largest = max(largest, best[number])
-        unit = np.float32(TOP_LEVEL**2) / largest
+        unit, bar = np.float32(TOP_LEVEL**2) / largest, _cut(bits, kept, HEAD)[1] if kept > HEAD else -1
+        front, back = n_entries, n_entries + np.uint64(kept)
         for number in range(np.uint64(kept)):
             level = max(np.int32(np.sqrt(best[number] * unit) + np.float32(0.5)), np.int32(1))
-            entries[n_entries + number] = (np.uint32(reached[number]) << LEVEL_BITS) | level
+            is_ahead = bits[number] > bar
+            back -= np.uint64(not is_ahead)
+            entries[front if is_ahead else back] = (np.uint32(reached[number]) << LEVEL_BITS) | level
+            front += np.uint64(is_ahead)
         n_entries += np.uint64(kept)
         lengths[place], scales[place] = kept, (kept > 0) / unit
-    return entries[:n_entries].copy()
+    return entries[:n_entries]

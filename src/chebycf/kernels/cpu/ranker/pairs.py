@@ -14,6 +14,8 @@ from chebycf.kernels.cpu.ranker.neighbours import keep_best
 LANES = 16  # The most ways of weighing a history.
 PRESENCE, DONE, PRIORITY = 0, 1, 2
 
+type Tiers = NDArray[np.uint8]
+
 
 @kernel
 def number_pairs(offsets: Longs, items: Indices, n_items: int) -> Longs:
@@ -31,14 +33,16 @@ def number_pairs(offsets: Longs, items: Indices, n_items: int) -> Longs:
 
 @kernel
 def fold(
-    offsets: Longs, items: Indices, weightings: Floats, adds_up: NDArray[np.bool_], most_counted: int, marks: Indices
-) -> tuple[Longs, Indices, Floats, NDArray[np.bool_]]:
-    """Return the offsets, items and weights of the distinct pairs, and which of them the tables are read for.
+    offsets: Longs, items: Indices, weightings: Floats, adds_up: NDArray[np.bool_], depths: Indices, marks: Indices
+) -> tuple[Longs, Indices, Floats, Tiers]:
+    """Return the offsets, items and weights of the distinct pairs, and the tier of each.
 
     `weightings` is ways x events. A pair's weight is the sum of its events' where the way `adds_up`, else the largest.
+    A pair of tier t is among its history's `depths[t - 1]` of highest priority. The depths fall.
     """
     pair_offsets, pair_items = np.zeros(len(offsets), np.int64), np.empty(len(items), np.int32)
-    weights, is_counted = np.zeros((len(items), LANES), np.float32), np.ones(len(items), np.bool_)
+    weights, tiers = np.zeros((len(items), LANES), np.float32), np.zeros(len(items), np.uint8)
+    pairs, priorities = np.empty(len(items), np.int32), np.empty(len(items), np.float32)
     count = 0
     for user in range(len(offsets) - 1):
         first = count
@@ -52,12 +56,11 @@ def fold(
                 earlier, own = weights[pair, way], weightings[way, event]
                 weights[pair, way] = earlier + own if adds_up[way] else max(earlier, own)
         pair_offsets[user + 1] = count
+        size = count - first
         for pair in range(first, count):
-            marks[pair_items[pair]] = 0
-        if count - first > most_counted:
-            pairs, priorities = np.empty(count - first, np.int32), np.empty(count - first, np.float32)
-            for pair in range(first, count):
-                pairs[pair - first], priorities[pair - first], is_counted[pair] = pair, weights[pair, PRIORITY], False
-            for number in range(keep_best(pairs, priorities, count - first, most_counted)):
-                is_counted[pairs[number]] = True
-    return pair_offsets, pair_items[:count], weights[:count], is_counted[:count]
+            pairs[pair - first], priorities[pair - first], marks[pair_items[pair]] = pair, weights[pair, PRIORITY], 0
+        for depth in depths:
+            size = keep_best(pairs, priorities, size, depth)
+            for number in range(size):
+                tiers[pairs[number]] += 1
+    return pair_offsets, pair_items[:count], weights[:count], tiers[:count]

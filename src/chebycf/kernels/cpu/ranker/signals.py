@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from chebycf.kernels.arrays import Floats, Indices, Longs
 from chebycf.kernels.cpu.compiler import inlined, kernel
 from chebycf.kernels.cpu.ranker.neighbours import Entries, item_of, level_of
-from chebycf.kernels.cpu.ranker.pairs import LANES
+from chebycf.kernels.cpu.ranker.pairs import LANES, Tiers
 from chebycf.kernels.cpu.vector import load, multiply_add, prefetch_far, store, sum_lanes, zeros
 
 type Bytes = NDArray[np.int8]
@@ -18,6 +18,7 @@ _FAINT = np.float32(1e-3)
 _ONE_BITS = np.int32(0x3F800000)
 _LOG_PER_BIT = np.float32(np.log(2) / (1 << 23))
 _ITEMS_AHEAD = 6
+_ROWS_AHEAD = 2
 _CACHE_LINE = 64
 
 
@@ -26,10 +27,11 @@ def read_tables(
     offsets: Longs,
     items: Indices,
     weights: Floats,
-    is_counted: NDArray[np.bool_],
+    tiers: Tiers,
     rows: Longs,
     scales: Floats,
     entries: Entries,
+    least_tiers: Tiers,
     readings: Indices,
     own_ways: Indices,
     candidates: Indices,
@@ -42,7 +44,7 @@ def read_tables(
     The readings run by table. No row of candidates names an item twice.
     """
     n_items, room = len(marks), candidates.shape[1]
-    sums = np.empty((room + 1, LANES), np.float32)
+    sums, read = np.empty((room + 1, LANES), np.float32), np.empty(len(items), np.int64)
     for user in range(len(candidates)):
         for place in range(room):
             if candidates[user, place] >= 0:
@@ -53,12 +55,22 @@ def read_tables(
             while end < len(readings) and readings[end, 0] == table:
                 end += 1
             sums[:] = 0
+            n_read = 0
             for pair in range(offsets[user], offsets[user + 1]):
-                row, strongest, count = table * n_items + items[pair], np.float32(0), np.uint64(0)
+                strongest = np.float32(0)
                 for reading in range(first, end):
                     strongest = max(strongest, weights[pair, readings[reading, 1]])
-                if not is_counted[pair] or strongest < _FAINT:
+                read[n_read] = pair
+                n_read += (tiers[pair] >= least_tiers[table]) & (strongest >= _FAINT)
+            for number in range(-_ROWS_AHEAD, n_read):
+                if number + _ROWS_AHEAD < n_read:
+                    coming = table * n_items + items[read[number + _ROWS_AHEAD]]
+                    for line in range(rows[coming] >> 4, (rows[coming + 1] + 15) >> 4):
+                        prefetch_far(entries, line, 16)
+                if number < 0:
                     continue
+                pair, count = read[number], np.uint64(0)
+                row = table * n_items + items[pair]
                 for at in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
                     entry = entries[at]
                     hits[count] = entry
