@@ -68,6 +68,17 @@ def test_a_basket_brings_the_models_list_and_its_reasons(visit, shop_model):
     expect_list(page, shop_model.recommend_for([]))
 
 
+def test_the_rankers_part_for_popularity_is_a_reason_of_its_own(visit, shop_model):
+    model, basket = chebycf.fit(shop_model.events), ["Blue willow teapot"]
+    page = visit(model)
+    add(page, basket[0])
+    expect_list(page, expected := model.recommend_for(basket))
+    first = page.locator("#recommendations > li").first
+    expect(first.locator(".why .general .name")).to_have_text(["Popular, whatever the basket"])
+    amounts = [float(text.replace("\N{MINUS SIGN}", "-")) for text in first.locator(".amount").all_inner_texts()]
+    assert sum(amounts) == pytest.approx(expected["score"][0], rel=0.02)
+
+
 def test_a_trending_term_is_a_reason_of_its_own(visit):
     events = shop_log().to_pandas()
     events["time"] = np.random.default_rng(0).integers(1_600_000_000, 1_630_000_000, len(events))

@@ -14,6 +14,11 @@ USER, ITEM = "Customer 0001", "Blue willow teapot"
 BASKET = [ITEM, "Road helmet", "no such item"]
 
 
+@pytest.fixture(scope="module", params=["filter", "ranker"])
+def shop_model(request, shop_model):
+    return shop_model if request.param == "filter" else chebycf.fit(shop_model.events)
+
+
 @pytest.fixture(scope="module")
 def shop(client_of, shop_model):
     return client_of(shop_model)

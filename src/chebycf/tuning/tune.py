@@ -154,6 +154,9 @@ def _one_by_one(
 
 def _frame(settings: list[dict[str, Any]], names: list[str], totals: Totals, n: int) -> pd.DataFrame:
     frame = pd.DataFrame(settings, columns=names)
+    for name in names:
+        if {type(each[name]) for each in settings} == {int, type(None)}:
+            frame[name] = frame[name].astype("Int64")  # pandas has made them floats.
     frame[[f"{metric}@{n}" for metric in METRICS]] = totals.means()
     frame[[f"{metric}@{n}_error" for metric in METRICS]] = totals.standard_errors()
     return frame
