@@ -134,5 +134,5 @@ INSTALL = $(BIN)/uv pip install --quiet --python $(@D)/bin/python
 	$(CREATE) 3.14
 	$(BIN)/uv pip compile --quiet --python $(@D)/bin/python --resolution lowest-direct pyproject.toml \
 		--extra implicit --extra plot --extra serve --output-file $(@D)/lowest.txt >/dev/null
-	$(INSTALL) --editable . --requirement $(@D)/lowest.txt httpx hypothesis polars psutil pytest
+	$(INSTALL) --editable . --requirement $(@D)/lowest.txt httpx hypothesis openpyxl polars psutil pytest
 	@touch $@
