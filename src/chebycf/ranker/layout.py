@@ -40,7 +40,7 @@ class Layout:
         depths = {table: depth for family in self.families for table, depth in family.depths.items()}
         self.depths: Indices = frozen(DEPTHS, np.int32)
         self.least_tiers = frozen(
-            [1 + DEPTHS.index(depths.get(table, DEPTHS[0])) for table in graphs.table_names], np.uint8
+            [1 + DEPTHS.index(depths.get(table, setting.depth)) for table in graphs.table_names], np.uint8
         )
         meets_own = setting.repeats or setting.targets
         self._own_ways = [way for way in ("all", *given) if meets_own and way != "rare"]

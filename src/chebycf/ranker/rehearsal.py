@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from chebycf.kernels.arrays import Doubles, Longs, SparseRows
 from chebycf.ranker.log import Shard, starts_of_moments
 from chebycf.ranker.setting import Setting
-from chebycf.ranker.signals.family import DEPTHS
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Horizon
 
@@ -64,7 +63,7 @@ class Rehearsal:
     @classmethod
     def all_for(cls, setting: Setting, n_events: int, n_users: int, seed: int) -> list[Self]:
         """A large log gives enough exercises at once, and a small one can afford to be cut again."""
-        per_user = _COST_OF_A_LIST + min(n_events / n_users, DEPTHS[0])
+        per_user = _COST_OF_A_LIST + min(n_events / n_users, setting.depth)
         rounds = BUDGET / per_user / n_users / (_HIDDEN_AT_THE_END[0] if setting.holdout == "last" else 1)
         most = max(min(_EVENTS_REHEARSED // n_events, _MOST_TURNS), 1)
         turns = min(max(round(rounds), 1), most) if setting.holdout == "random" else most
@@ -100,7 +99,7 @@ class Rehearsal:
         )
         asked, answered, users = made
         lengths, is_cut = asked.ends - asked.starts, rng.random(len(users)) < _BASKET_SHARE[horizon]
-        costs = _COST_OF_A_LIST + np.where(is_cut, 0, np.minimum(lengths, DEPTHS[0]))
+        costs = _COST_OF_A_LIST + np.where(is_cut, 0, np.minimum(lengths, self.setting.depth))
         kept = np.arange(costs.cumsum().searchsorted(budget))
         ends = asked.ends if self.setting.ordered else asked.ends - rng.integers(lengths)
         starts = np.maximum(asked.starts, ends - 1 - rng.integers(_LONGEST_BASKET, size=len(users)))

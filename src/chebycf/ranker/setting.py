@@ -71,6 +71,11 @@ class Setting:
         """The trait whose top items are candidates for everyone."""
         return "trend64" if self.holdout == "time" else "users"
 
+    @property
+    def depth(self) -> int:
+        """For how many items of a history a table is read. Where the future is foreseen, the old ones say little."""
+        return 128 if self.holdout == "time" else 512
+
     def is_like(self, other: Setting) -> bool:
         """Say whether networks that were learned for the other log serve this one."""
 

@@ -18,7 +18,7 @@ from chebycf.tables.neighbours import Neighbours, Paths
 type Named = Mapping[str, NDArray[Any]]
 
 # A long history would cost its length in every request, so a table is read for only so many of its items.
-DEPTHS = 128, 32, 12
+DEPTHS = 512, 128, 32, 12
 
 _ENTRIES_PER_USER = 48  # An item of one or two users has no more neighbours worth keeping.
 _MOST_USERS = 512
@@ -136,7 +136,7 @@ class Family:
     readings
         The ways in which each of its tables is read, where the log has them. Each has a vote on the candidates.
     depths
-        Which of the `DEPTHS` each table is read to, where that is not the first.
+        Which of the `DEPTHS` each table is read to, where that is not the log's `Setting.depth`.
     prior
         The weights of some inputs in the linear scorer that learning starts from.
     """

@@ -142,7 +142,9 @@ def choose(
                 reached[count] = item
                 count += np.uint64(marks[item] == 0)
         else:
-            size = _append(trending, len(trending), marks, chosen, size, size + n_trending * is_reaching)
+            # Whoever takes many items soon takes the popular ones, whatever their taste.
+            quota = n_trending if n_own else max(n_trending, min((end - first) // 4, room // 3))
+            size = _append(trending, len(trending), marks, chosen, size, min(size + quota * is_reaching, room))
             for place in range(np.uint64(n_reached)):
                 item = np.uint32(reached[place])
                 reached[count], merits[count], sums[item] = item, sums[item], 0
