@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -159,7 +160,10 @@ def test_a_mistake_is_one_line_and_damages_nothing(run, tmp_path, arguments, nam
 def test_a_terminal_gets_progress_bars():
     ours, theirs = os.openpty()
     command = [sys.executable, "-m", "chebycf", "fit", "log.csv", "-o", "m", "--eta", "2"]
-    subprocess.run(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
+    process, shown = subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}), b""
     os.close(theirs)
-    assert b"Reading" in os.read(ours, 1 << 16)
+    with suppress(OSError):  # A terminal that nobody reads fills up, and would hold the command for ever.
+        while chunk := os.read(ours, 1 << 16):
+            shown += chunk
     os.close(ours)
+    assert (process.wait(), b"Reading" in shown) == (0, True)
