@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from chebycf.checks import whole_number
 from chebycf.errors import SettingError
 from chebycf.kernels.arrays import Floats, Indices, Longs, SparseRows
+from chebycf.methods import filter_vectors
 from chebycf.methods.similarity import timeless_filter
 from chebycf.ranker.items.audience import Audience
 from chebycf.scoring.history import History
@@ -91,10 +92,10 @@ class FilterEngine:
         return Audience(self.similarity, users, self.seen(users), len(self.item_counts))
 
     def item_vectors(self) -> Floats:
-        raise SettingError("A graph filter has no vectors. Fit a Ranker.")
+        return filter_vectors.item_vectors(self.filter)
 
     def user_vectors(self, histories: History) -> Floats:
-        raise SettingError("A graph filter has no vectors. Fit a Ranker.")
+        return filter_vectors.user_vectors(self.filter, histories)
 
     def facts(self) -> dict[str, Any]:
         rank, hops, components, weighted, _ = self._graph_facts

@@ -74,7 +74,7 @@ class Lister:
     def explain(self, history: History, question: Question, item: int, kinds: tuple[str, ...] = ()) -> Explanation:
         """Return the parts of a score, largest first. `kinds` are the names of the log's event types."""
         with self._machine.backend() as backend:
-            items, parts, *causes = self._engine.scorer.explain(backend, history, question, item)
+            items, parts, *causes = self._engine.scorer.explain(backend, history, question, item, kinds)
         order = np.argsort(-parts, kind="stable")
         return Explanation(items[order], parts[order], *(None if own is None else own[order] for own in causes))
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from chebycf.errors import DataError
+from chebycf.errors import DataError, SettingError
 from chebycf.kernels.arrays import Floats, Indices, Longs, SparseRows
 from chebycf.kernels.cpu.ranker.neighbours import MOST_ITEMS
 from chebycf.kernels.memory import require_memory
@@ -16,7 +16,9 @@ from chebycf.ranker.clock import Clock
 from chebycf.ranker.gathering import Gatherer
 from chebycf.ranker.graphs import Graphs
 from chebycf.ranker.items import vectors
+from chebycf.ranker.items.alternatives import Alternatives
 from chebycf.ranker.items.audience import Audience
+from chebycf.ranker.items.baskets import LARGEST_BASKET, Baskets
 from chebycf.ranker.learning import Knowledge, rehearse
 from chebycf.ranker.log import Log, Shard, shuffled_ties
 from chebycf.ranker.scorer import RankerScorer
@@ -37,6 +39,7 @@ class RankerEngine:
     setting: Setting
     graphs: Graphs
     knowledge: Knowledge
+    baskets: Baskets | None
 
     @classmethod
     def of(
@@ -80,7 +83,9 @@ class RankerEngine:
                 "The log has grown by less than a tenth since the ranker learned, so only its graphs are new."
             )
         with reporter.stage("Building the graphs"):
-            return cls(setting, Graphs.of(Survey(log, setting, clock.now if clock else 0, rank, seed)), knowledge)
+            baskets = Baskets.of(log, setting, seed)
+            graphs = Graphs.of(Survey(log, setting, clock.now if clock else 0, rank, seed))
+        return cls(setting, graphs, knowledge, baskets)
 
     @cached_property
     def gatherer(self) -> Gatherer:
@@ -90,13 +95,19 @@ class RankerEngine:
     def scorer(self) -> Scorer:
         return RankerScorer(self.gatherer, self.knowledge.networks)
 
-    @property
+    @cached_property
     def similarity(self) -> Ranking:
-        return self.scorer
+        return Alternatives(self.graphs, self.baskets)
 
     @property
     def complements(self) -> Ranking:
-        return self.scorer
+        if self.baskets is None:
+            raise SettingError(
+                f"The log has no baskets of 2 to {LARGEST_BASKET} items, so the model cannot say what is bought "
+                "together. Fit on a log with an order or basket column (basket_column names it), or with times at "
+                "which a user bought several items at once. Similar items need neither."
+            )
+        return self.baskets.complements
 
     @property
     def fallback(self) -> Indices:
@@ -138,10 +149,11 @@ class RankerEngine:
             "signals": [family.title for family in self.gatherer.layout.families],
             "horizon": self.setting.questions[0].horizon,
             "repeats": self.setting.repeats,
+            "baskets": self.baskets is not None,
         }
 
     def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        return storage.stored(self.setting, self.graphs, self.knowledge, self.gatherer.layout)
+        return storage.stored(self.setting, self.graphs, self.knowledge, self.baskets, self.gatherer.layout)
 
 
 def _usual_rank(n_events: int, n_users: int) -> int:

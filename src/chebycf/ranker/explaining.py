@@ -2,16 +2,20 @@
 
 Every signal is a sum over the history. All of them are raised together from nothing, in steps, and each step's gain
 in score goes to the signals by what each adds alone, as in integrated gradients. A signal passes its share on to the
-items that make it up. What the item scores with no signal at all is its popularity's or its trend's.
+items that make it up. What the item scores with no signal at all is its popularity's or its trend's. A part's reason
+is that of the signals that gave it most.
 """
 
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Doubles, Floats, Indices
 from chebycf.kernels.cpu.ranker.network import forward
 from chebycf.ranker.gathering import Folded, Gatherer
+from chebycf.ranker.reasons import AGAINST, NO_BEARING, own_past, signal_reasons
+from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Explanation
 
 # Signals are squashed, so most of their effect comes early.
@@ -21,6 +25,8 @@ _LEVELS = (np.arange(17, dtype=np.float32) / 16) ** 3
 def explained(
     gatherer: Gatherer,
     networks: Floats,
+    history: History,
+    kinds: tuple[str, ...],
     folded: Folded,
     units: Floats,
     row: Indices,
@@ -49,15 +55,28 @@ def explained(
     gains += _ratio(np.abs(gains), sizes) * (np.diff(on_path)[:, None] - gains.sum(axis=1, keepdims=True))
     base, score = to_scores(on_path[[0, -1]]).astype(np.float64)
     shares = gains.sum(axis=0) * _ratio(score - base, gains.sum())
-    parts = _ratio(by_item, by_item.sum(axis=0)) @ shares
+    order = pairs.items.argsort()
+    items, pieces = pairs.items[order], _ratio(by_item, by_item.sum(axis=0))[order] * shares
+    parts, reasons = pieces.sum(axis=1), _reasons(pieces, signal_reasons(layout, gatherer.setting, history))
+    reasons[items == item] = own_past(gatherer.setting, history, item, kinds)
+    sources = np.full(len(items), "history", object)
     if not score:
-        return Explanation(pairs.items, np.zeros(len(parts), np.float32), np.full(len(parts), "history", object))
-    order, cause = pairs.items.argsort(), "trending" if gatherer.setting.clock else "popular"
+        return Explanation(items, np.zeros(len(items), np.float32), sources, reasons)
+    cause = "trending" if gatherer.setting.clock else "popular"
     return Explanation(
-        np.append(pairs.items[order], np.int32(item)),
-        np.append(parts[order], score - parts.sum()).astype(np.float32),
-        np.array(["history", cause], object).repeat([len(parts), 1]),
+        np.append(items, np.int32(item)),
+        np.append(parts, score - parts.sum()).astype(np.float32),
+        np.append(sources, cause),
+        np.append(reasons, cause),
     )
+
+
+def _reasons(pieces: Doubles, of_signals: list[str]) -> NDArray[np.object_]:
+    """Return a reason for each item, given what it adds through each signal."""
+    distinct, places = np.unique(of_signals, return_inverse=True)
+    reasons = distinct.astype(object)[(pieces @ np.eye(len(distinct))[places]).argmax(axis=1)]
+    parts = pieces.sum(axis=1)
+    return np.where(parts > 0, reasons, np.where(parts < 0, AGAINST, NO_BEARING).astype(object))
 
 
 def _ratio(above: Doubles, below: Doubles) -> Doubles:

@@ -72,8 +72,8 @@ class Log(Protocol):
     def size(self) -> tuple[int, int]:
         """Its numbers of events and of users."""
 
-    def changed(self, change: Callable[[Shard], History]) -> Log:
-        """Return the log with other histories in each shard."""
+    def changed(self, change: Callable[[Shard], History], n_items: int | None = None) -> Log:
+        """Return the log with other histories in each shard. Given `n_items`, those number their items anew."""
 
     def total[T](self, measure: Callable[[Shard], T], combine: Callable[[T, T], T] = add) -> T:
         """Combine what each shard measures, in a fixed order."""
@@ -99,9 +99,9 @@ class LocalLog:
     def size(self) -> tuple[int, int]:
         return len(self._shard.history.items), self._shard.history.n_users
 
-    def changed(self, change: Callable[[Shard], History]) -> Log:
+    def changed(self, change: Callable[[Shard], History], n_items: int | None = None) -> Log:
         history = change(self._shard)
-        return self if history is self._shard.history else LocalLog(history, self.n_items, self.backend)
+        return self if history is self._shard.history else LocalLog(history, n_items or self.n_items, self.backend)
 
     def total[T](self, measure: Callable[[Shard], T], combine: Callable[[T, T], T] = add) -> T:
         return measure(self._shard)

@@ -89,14 +89,17 @@ class RankerScorer:
         backend.workers.for_each_run(histories.n_users, USERS_AT_ONCE, score)
         return scores
 
-    def explain(self, backend: Backend, history: History, question: Question, item: int) -> Explanation:
+    def explain(
+        self, backend: Backend, history: History, question: Question, item: int, kinds: tuple[str, ...] = ()
+    ) -> Explanation:
         asked, row = self._gatherer.setting.nearest(question), _padded([np.array([item])])
         pools = self._pools(history, asked)
 
         def to_scores(logits: Floats) -> Floats:
             return self._to_scores(pools, asked, np.full((1, len(logits)), item, np.int32), logits[None]).ravel()
 
-        return explained(self._gatherer, self._networks[asked], pools.folded, pools.units, row, to_scores)
+        networks = self._networks[asked]
+        return explained(self._gatherer, networks, history, kinds, pools.folded, pools.units, row, to_scores)
 
     def _pools(self, histories: History, question: Question) -> _Pools:
         folded = self._gatherer.fold(histories, question)

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.checks import number, one_of, whole_number
+from chebycf.data.arrays import nest_arrays, nested_arrays
 from chebycf.kernels.arrays import BLOCK, count_blocks
 from chebycf.kernels.cpu.ranker.neighbours import LEVEL_BITS, TOP_LEVEL
 from chebycf.kernels.cpu.ranker.network import UNITS
 from chebycf.ranker.clock import STEPS, Clock
 from chebycf.ranker.graphs import Graphs
+from chebycf.ranker.items.baskets import Baskets
+from chebycf.ranker.items.complements import Complements
 from chebycf.ranker.layout import Layout
 from chebycf.ranker.learning import Knowledge
 from chebycf.ranker.setting import MOST_OTHER_KINDS, Holdout, Setting
@@ -26,7 +30,7 @@ _LARGEST = 1e300
 
 
 def stored(
-    setting: Setting, graphs: Graphs, knowledge: Knowledge, layout: Layout
+    setting: Setting, graphs: Graphs, knowledge: Knowledge, baskets: Baskets | None, layout: Layout
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     entry = {
         "setting": asdict(setting),
@@ -34,6 +38,7 @@ def stored(
         "traits": graphs.trait_names,
         "inputs": layout.inputs,
         "rank": graphs.bands.rank,
+        "baskets": baskets is not None,
         "learned": {name: getattr(knowledge, name) for name in ("trend", "n_events", "rank")},
     }
     arrays = {
@@ -45,20 +50,20 @@ def stored(
         "lifts": graphs.lifts,
         "networks": np.stack([knowledge.networks[question] for question in setting.questions]),
     }
+    if baskets is not None:
+        table, reaches, merits = baskets.complements
+        arrays |= nest_arrays(
+            "baskets", {**table._asdict(), "reaches": reaches, "merits": merits, "basis": baskets.basis}
+        )
     return {"ranker": entry}, {f"ranker.{name}": array for name, array in arrays.items()}
 
 
 def restored(
     manifest: dict[str, Any], every_array: Mapping[str, NDArray[Any]], n_items: int
-) -> tuple[Setting, Graphs, Knowledge]:
+) -> tuple[Setting, Graphs, Knowledge, Baskets | None]:
     entry, arrays = manifest["ranker"], {name.removeprefix("ranker."): array for name, array in every_array.items()}
     setting, table_names, trait_names = _setting(entry["setting"]), tuple(entry["tables"]), tuple(entry["traits"])
-
-    def finite(name: str, *shape: int) -> NDArray[Any]:
-        if not np.isfinite(array := checked(arrays, name, np.float32, *shape)).all():
-            raise ValueError(f"its array {name!r} is not finite")
-        return array
-
+    finite = partial(_finite, arrays)
     width = BLOCK * count_blocks(max(*arrays["basis"].shape[1:], 1, 1))
     bands = Bands(
         checked(arrays, "basis", np.int8, n_items, width),
@@ -89,7 +94,22 @@ def restored(
         whole_number("its rank", learned["rank"], 1),
         manifest["validation"],
     )
-    return setting, graphs, knowledge
+    return setting, graphs, knowledge, _baskets(nested_arrays("baskets", arrays), n_items) if entry["baskets"] else None
+
+
+def _finite(arrays: Mapping[str, NDArray[Any]], name: str, *shape: int) -> NDArray[Any]:
+    if not np.isfinite(array := checked(arrays, name, np.float32, *shape)).all():
+        raise ValueError(f"its array {name!r} is not finite")
+    return array
+
+
+def _baskets(arrays: Mapping[str, NDArray[Any]], n_items: int) -> Baskets:
+    scales, reaches, merits = (_finite(arrays, name, n_items) for name in ("scales", "reaches", "merits"))
+    if reaches.min() < 0 or merits.min() < 0:
+        raise ValueError("a weight of its baskets is negative")
+    width = BLOCK * count_blocks(max(arrays["basis"].shape[1:], default=0))
+    basis = checked(arrays, "basis", np.int8, n_items, width)
+    return Baskets(Complements(_tables(arrays, scales, n_items), reaches, merits), basis)
 
 
 def _setting(entry: dict[str, Any]) -> Setting:

@@ -46,5 +46,7 @@ class Scorer(Ranking, Protocol):
     def scores(self, backend: Backend, histories: History, question: Question, items: SparseRows) -> Floats:
         """Return each history's scores for its own row of items, end to end. An item out of reach scores 0."""
 
-    def explain(self, backend: Backend, history: History, question: Question, item: int) -> Explanation:
-        """Share out one history's score for an item."""
+    def explain(
+        self, backend: Backend, history: History, question: Question, item: int, kinds: tuple[str, ...] = ()
+    ) -> Explanation:
+        """Share out one history's score for an item. `kinds` are the names of the log's event types."""

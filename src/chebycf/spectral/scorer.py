@@ -64,7 +64,9 @@ class FilterScorer:
                 line.take(items.columns[start:end], out=scores[start:end], mode="clip")
         return scores
 
-    def explain(self, backend: Backend, history: History, question: Question, item: int) -> Explanation:
+    def explain(
+        self, backend: Backend, history: History, question: Question, item: int, kinds: tuple[str, ...] = ()
+    ) -> Explanation:
         weighted, slot = self._weighting.apply(history), int(self._slots[item])
         items, parts = weighted.columns, self._form.contributions(backend, weighted.renumbered(self._slots), slot)
         if self._bias is None:
