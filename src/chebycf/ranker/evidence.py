@@ -30,7 +30,8 @@ _HELD_OUT = {
 
 def is_checked(users: Longs) -> NDArray[np.bool_]:
     """Mark the users who are kept back for the evidence, by a hash, as ids often follow a pattern."""
-    return (users.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) % _ONE_IN == 0
+    hashes = users.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)
+    return np.asarray(hashes % _ONE_IN == 0)
 
 
 class Trial(NamedTuple):

@@ -40,7 +40,8 @@ class Folded(NamedTuple):
 
     def take(self, users: NDArray[np.integer]) -> Folded:
         offsets, places = SparseRows(*self.pairs[:2], None).locate(users)
-        return Folded(Pairs(offsets, *(column[places] for column in self.pairs[1:])), self.habits[users])
+        _, items, weights, tiers = self.pairs
+        return Folded(Pairs(offsets, items[places], weights[places], tiers[places]), self.habits[users])
 
 
 class _Scratch(NamedTuple):
@@ -103,7 +104,8 @@ class Gatherer:
         limits = allowed is not None, _NO_ITEMS if allowed is None else allowed, denied
         with self._scratch() as scratch:
             sources = *self.graphs.tables, self.layout.least_tiers, self.layout.votes, self._trending, self._trends
-            candidates.choose(*pairs, *sources, *quotas, *limits, *scratch, chosen)
+            operands = *pairs, *sources, *quotas, *limits, *scratch, chosen
+            candidates.choose(*operands)
         return chosen
 
     def signals(self, pairs: Pairs, items: Indices) -> Floats:
@@ -111,10 +113,10 @@ class Gatherer:
         graphs, layout = self.graphs, self.layout
         values = np.empty((len(items), len(layout.signals), items.shape[1]), np.float32)
         with self._scratch() as (marks, _, reached, _):
-            wanted = layout.least_tiers, layout.readings, layout.own_ways, items
-            signals.read_tables(*pairs, *graphs.tables, *wanted, marks, reached.view(np.uint32), values)
-        bands = *graphs.bands[:2], graphs.lifts, layout.tastes, layout.edges
-        signals.read_bands(*pairs[:3], *bands, items, layout.first_band, values)
+            tables = *pairs, *graphs.tables, layout.least_tiers, layout.readings, layout.own_ways
+            signals.read_tables(*tables, items, marks, reached.view(np.uint32), values)
+        bands = *pairs[:3], *graphs.bands[:2], graphs.lifts, layout.tastes, layout.edges
+        signals.read_bands(*bands, items, layout.first_band, values)
         return values
 
     def inputs(self, values: Floats, units: Floats, habits: Floats, items: Indices) -> Floats:
@@ -149,4 +151,4 @@ def _shares(history: History) -> Floats:
     assert history.weights is not None
     largest = np.zeros(history.n_users, np.float32)
     np.maximum.at(largest, history.owners, history.weights)
-    return np.maximum(history.weights / largest.repeat(history.lengths), np.float32(1e-6))
+    return as_floats(np.maximum(history.weights / largest.repeat(history.lengths), 1e-6))

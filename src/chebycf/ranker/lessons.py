@@ -56,4 +56,5 @@ class Lessons(NamedTuple):
         return cls._make(map(np.concatenate, zip(nothing, *parts, strict=True)))
 
     def restored(self, lists: NDArray[np.integer]) -> Floats:
-        return self.inputs[lists] * STEP
+        inputs: Floats = self.inputs[lists] * STEP
+        return inputs

@@ -6,7 +6,7 @@ The networks learned on pools alone, so an item outside it is held below the poo
 among those is exactly the top of all the scores. One that goes deeper takes further candidates from what is eligible.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +49,8 @@ class _Pools(NamedTuple):
         return np.partition(self.logits, POOL - _SURE, axis=1)[:, POOL - _SURE, None]
 
     def shares(self, logits: Floats) -> Floats:
-        return np.exp(np.minimum(np.maximum(logits - self.peaks, -_FURTHEST_LOGIT), _FURTHEST_LOGIT)) / self.totals
+        gaps = np.minimum(np.maximum(logits - self.peaks, -_FURTHEST_LOGIT), _FURTHEST_LOGIT)
+        return np.asarray(np.exp(gaps) / self.totals)
 
 
 class RankerScorer:
@@ -119,7 +120,7 @@ class RankerScorer:
         if not len(users := np.flatnonzero(is_short | adds_own)):
             return pools.items, scores
         rows, offsets, own = [], *pools.folded.pairs[:2]
-        for user in users:
+        for user in users.tolist():
             row = self._further(pools, user, question, eligible, n) if is_short[user] else own[:0]
             if adds_own:
                 mine = slice(offsets[user], offsets[user + 1])
@@ -169,7 +170,7 @@ class RankerScorer:
         return pools.shares(np.where(is_free, logits, held)) * is_scored
 
 
-def _padded(rows: list[NDArray[np.integer]]) -> Indices:
+def _padded(rows: Sequence[NDArray[np.integer]]) -> Indices:
     items = np.full((len(rows), LANES * -(-max(map(len, rows)) // LANES)), -1, np.int32)
     for row, target in zip(rows, items, strict=True):
         target[: len(row)] = row

@@ -21,11 +21,11 @@ class Paths(NamedTuple):
     `columns[starts[s] : ends[s]]`. Their `values` stand beside them or, `by_step`, count from each stop's start.
     """
 
-    offsets: Longs
+    offsets: Longs | Indices
     via: Indices
     strengths: Floats
-    starts: Longs
-    ends: Longs
+    starts: Longs | Indices
+    ends: Longs | Indices
     columns: Indices
     values: Floats
     by_step: bool = False
@@ -33,7 +33,7 @@ class Paths(NamedTuple):
     @classmethod
     def product(cls, left: sp.csr_array, right: sp.csr_array) -> Self:
         """Return the paths that add up to `left @ right`."""
-        return cls(left.indptr, left.indices, left.data, right.indptr[:-1], right.indptr[1:], right.indices, right.data)  # type: ignore[arg-type]
+        return cls(left.indptr, left.indices, left.data, right.indptr[:-1], right.indptr[1:], right.indices, right.data)
 
 
 class Neighbours(NamedTuple):

@@ -45,7 +45,7 @@ class Order(Family):
         either = Paths.product(
             sp.hstack([identity, identity], "csr"), Neighbours.stacked([after, before]).to_scipy(n_items)
         )
-        near = Neighbours.of(workers, either, _NEAR_WIDTH, 1 / survey.lifts, ones).to_scipy(n_items)
+        near = Neighbours.of(workers, either, _NEAR_WIDTH, as_floats(1 / survey.lifts), ones).to_scipy(n_items)
         onward = Neighbours.of(workers, Paths.product(near, near), widths, ones, survey.lifts)
         return {"next": after, "previous": before, "onward": onward}
 

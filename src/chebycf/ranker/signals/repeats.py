@@ -30,6 +30,6 @@ class Amounts(Family):
         return setting.typical_weight is not None
 
     def ways(self, asking: Asking) -> Named:
-        weights = asking.history.weights
-        shares = np.ones(len(asking.history.items)) if weights is None else weights / asking.setting.typical_weight
+        weights, typical = asking.history.weights, asking.setting.typical_weight or 1
+        shares = np.ones(len(asking.history.items)) if weights is None else weights / typical
         return {"amount": np.log2(1 + shares.clip(0, 30))}

@@ -50,7 +50,7 @@ class Trends(Family):
             return ages
 
         counts = survey.log.total(recent)
-        means = counts.sum(axis=1, keepdims=True) / max(np.count_nonzero(survey.counts), 1) + 1e-30
+        means = counts.sum(axis=1, keepdims=True) / max(int(np.count_nonzero(survey.counts)), 1) + 1e-30
         trends = dict(zip(TRENDS, np.log(counts / means + 0.05), strict=True))
         return trends | {"age": np.log(survey.log.total(oldest, np.maximum) + 0.01)}
 
@@ -96,4 +96,4 @@ def _known(ages: Doubles) -> Floats:
 
 
 def _faded(ages: Floats, half_life: float) -> Floats:
-    return np.exp2(np.maximum(ages / -half_life, -40))
+    return as_floats(np.exp2(np.maximum(ages / -half_life, -40)))
