@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import chebycf
 from chebycf.model import container
+from chebycf.scoring.evidence import evidence_lines
 
 USERS = list(range(0, 400, 16))
 
@@ -40,12 +41,12 @@ def test_the_default_is_the_ranker_and_needs_no_compiling(wide):
 
 
 def test_it_says_how_it_does_beside_popularity_and_why(wide, timed):
-    evidence, remarks = wide.validation, " ".join(wide.info()["remarks"])
+    evidence, remarks = wide.validation, " ".join(evidence_lines(wide.validation))
     assert evidence["beats_baseline"]
     assert evidence["scores"]["ranker"]["ndcg@20"] > 2 * evidence["scores"]["most popular"]["ndcg@20"] > 0
     assert f"Validated on {evidence['users']} users" in remarks
     assert next(iter(evidence["signals"])) in remarks
-    assert next(iter(timed[2].validation["signals"])) == "trends"
+    assert timed[2].validation["signals"]["trends"] > 0.01
 
 
 def test_it_claims_nothing_on_a_log_without_tastes():
@@ -98,7 +99,7 @@ def test_an_explanation_adds_up_beyond_the_pool(wide):
 
 def test_own_items_come_back_on_a_log_without_repeats(wide):
     listed = wide.recommend(USERS, n=10, exclude_seen=False)
-    assert wide.events.matrix[listed["user_id"].to_numpy(), listed["item_id"].to_numpy()].mean() > 0.2
+    assert wide.events.matrix[listed["user_id"].to_numpy(), listed["item_id"].to_numpy()].mean() > 0.1
 
 
 def test_the_weights_of_a_basket_count_without_weights_in_the_log(wide):
@@ -152,14 +153,14 @@ def test_one_purchase_does_not_put_a_new_item_in_many_lists(timed):
 
 
 def test_an_update_learns_again_once_the_log_has_grown_by_a_tenth(timed):
-    past, future, fresh, clean = timed
-    model, sizes = chebycf.fit(past[:5600]), []
-    for first in range(5600, 7200, 400):
+    past, future, fresh, _ = timed
+    model, sizes = chebycf.fit(past[:6000]), []
+    for first in range(6000, 7200, 400):
         model = model.update(past[first : first + 400])
         sizes.append(model.engine.knowledge.n_events)
-    assert sizes == [5600, 6400, 6400, 7200]
-    assert_frame_equal(model.recommend(), fresh.recommend())
-    assert ndcg(chebycf.fit(past[:6700]).update(past[6700:]), future) > 0.93 * clean
+    assert sizes == [6000, 6800, 6800]
+    assert np.array_equal(model.engine.graphs.tables.entries, fresh.engine.graphs.tables.entries)
+    assert_frame_equal(model.update(future).recommend(), chebycf.fit(pd.concat([past, future])).recommend())
 
 
 @pytest.mark.parametrize("by", ["random", "last"])

@@ -48,7 +48,7 @@ class Shard:
     def by_item(self) -> sp.csr_array:
         """Items x users. Each value is the pair's place in `pairs`."""
         offsets, items = self.pairs[:2]
-        places = np.arange(len(items), dtype=np.int32 if len(items) < 2**31 else np.int64)
+        places: NDArray[Any] = np.arange(len(items), dtype=np.int32 if len(items) < 2**31 else np.int64)
         matrix = sp.csr_array((places, items, offsets.astype(places.dtype)), shape=(len(offsets) - 1, self.n_items))
         return matrix.tocsc().T
 

@@ -46,6 +46,7 @@ def learned(lessons: Lessons, lists: Longs, prior: Floats, seed: int) -> Floats:
     linear = descended(weights, weights, is_free, min(2 * steps, _MOST_LINEAR_STEPS), _LINEAR_RATE, pull)
     start = linear.copy()
     start[:-2, 1:] = rng.standard_normal((len(prior), UNITS - 1)) * len(prior) ** -0.5
+    start[:-2, 1:] *= (1 - _LEAST_SPREAD / spreads)[:, None]  # What hardly varied here must not startle it later.
     start[-1, 1:] = 0.05 * rng.standard_normal(UNITS - 1)
     is_free[:], is_free[-1, 0] = 1, 0
     network, trust = descended(start, linear, is_free, steps, _RATE, _DECAY), count / (count + _LISTS_TO_TRUST)

@@ -124,8 +124,8 @@ class Rehearsal:
             depths = np.minimum((lengths // _EVENTS_PER_HIDDEN).clip(*_HIDDEN_AT_THE_END), lengths - 1)
             is_hidden &= np.arange(len(history.items)) >= (history.offsets[1:] - depths).repeat(lengths)
         else:
-            lots = np.random.default_rng([self.seed, self.turn]).random(len(history.items), np.float32)
-            is_hidden &= (lots < _RANDOM_SHARE) & setting.is_done(history)
+            draws = np.random.default_rng([self.seed, self.turn]).random(len(history.items), np.float32)
+            is_hidden &= (draws < _RANDOM_SHARE) & setting.is_done(history)
         return ~is_hidden, is_hidden
 
 

@@ -111,7 +111,7 @@ def _counts(shard: Shard, targets: tuple[int, ...]) -> NDArray[np.float64]:
     if history.times is not None and len(history.items):
         firsts = history.offsets[:-1][history.lengths > 0]
         lasted = np.fmax.reduceat(history.times, firsts) - np.fmin.reduceat(history.times, firsts)
-        returning = np.count_nonzero(lasted >= _DAY)
+        returning = int(np.sum(lasted >= _DAY))
     figures = (
         len(history.items),
         np.count_nonzero(history.lengths),

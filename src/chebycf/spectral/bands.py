@@ -66,7 +66,7 @@ def _damping(gram: Operator, block: Panel) -> Doubles:
     image = gram.backend.empty(*block.shape)
     gram.apply(block, image)
     cut = gram.backend.dot(block, image) / max(gram.backend.dot(block, block), 1e-30)
-    return cut * (1 + np.cos(np.pi * (np.arange(_DEGREE) + 0.5) / _DEGREE)) / 2
+    return cut * (1 + np.polynomial.chebyshev.chebpts1(_DEGREE)) / 2
 
 
 def _products(backend: Backend, blocks: Panel, others: Panel) -> Doubles:
@@ -98,7 +98,7 @@ def _ritz_pairs(gram: Operator, blocks: Panel, spare: Panel, rank: int) -> tuple
     overlaps = _products(gram.backend, blocks, blocks)
     overlaps[np.diag_indices_from(overlaps)] += 10 * _JITTER
     values, factors = scipy.linalg.eigh(_products(gram.backend, blocks, spare), overlaps, driver="gvd")
-    rank = min(rank, np.count_nonzero(values > _LEAST_EIGENVALUE * values[-1]))
+    rank = min(rank, int(np.sum(values > _LEAST_EIGENVALUE * values[-1])))
     return values[::-1][:rank], factors[:, ::-1][:, :rank]
 
 

@@ -1,7 +1,7 @@
 """Each item's few nearest neighbours, as sums over paths through a log."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -48,13 +48,13 @@ class Neighbours(NamedTuple):
         """Keep the `width` other items of largest sum times merit in each row, and store that times their lift."""
         kinds = np.int64, np.int32, np.float32, np.int64, np.int64, np.int32, np.float32
         arrays = [frozen(array, kind) for array, kind in zip(paths, kinds, strict=False)]
-        operands = *arrays, paths.by_step, as_floats(merits), as_floats(lifts)
+        operands: Any = *arrays, paths.by_step, as_floats(merits), as_floats(lifts)
         n_rows = len(paths.offsets) - 1
         widths = frozen(np.broadcast_to(np.minimum(width, len(merits)), n_rows), np.int32)
         lengths, scales, parts = np.empty(n_rows, np.int32), np.empty(n_rows, np.float32), {}
 
         def build(run: slice) -> None:
-            parts[run.start] = best_sums(*operands, run.start, widths, lengths[run], scales[run])  # type: ignore[call-arg]
+            parts[run.start] = best_sums(*operands, run.start, widths, lengths[run], scales[run])
 
         workers.for_each_run(n_rows, max(_FEWEST_ROWS_PER_TASK, -(-n_rows // _MOST_TASKS)), build)
         return cls._frozen(lengths, scales, [parts[first] for first in sorted(parts)])

@@ -23,10 +23,11 @@ DEPTHS = 512, 128, 32, 12
 _ENTRIES_PER_USER = 48  # An item of one or two users has no more neighbours worth keeping.
 _MOST_USERS = 512
 _MOST_BOOST = 8  # An entry of less than an eighth is sampled even in a short row.
-_LIFT = 0.3
+_LIFT, _LONE_LIFT = 0.3, 0.1
 _BAND_EXPONENT = 0.35
 _FEWEST_KEPT = 200
 _PATHS = 2e8
+_SPARSE = 8
 _PRIOR_EVENTS = 2
 
 
@@ -49,10 +50,18 @@ class Survey:
     def degrees(self) -> Doubles:
         return self.counts.clip(1)
 
+    @property
+    def is_lone(self) -> NDArray[np.bool_]:
+        """Marks the items of at most one user, whose word alone should not put them in many lists.
+
+        In a sparse log without times they are most of the catalogue, and the networks learn what they are worth.
+        """
+        return (self.counts < 2) & (self.setting.clock is not None or bool(np.median(self.counts) > _SPARSE))
+
     @cached_property
     def lifts(self) -> Floats:
         """What every signal of an item is multiplied by, as in ChebyCF's degree normalisation."""
-        return as_floats(self.degrees**_LIFT)
+        return as_floats(np.where(self.is_lone, _LONE_LIFT, self.degrees**_LIFT))
 
     @cached_property
     def bands(self) -> Bands:

@@ -16,7 +16,7 @@ TRENDS = {f"trend{parts}": 1 / parts for parts in (1024, 256, 64, 16, 4)}
 _WAYS = {"days": 1 / 64, "weeks": 1 / 8}
 _LATELY = 1 / 20
 _WIDTH = 128
-_UNKNOWN_AGE = 0.5
+_UNKNOWN_AGE, _OLDEST = 0.5, 2
 
 
 class Trends(Family):
@@ -49,10 +49,11 @@ class Trends(Family):
             np.maximum.at(ages, shard.pairs.items, _ages(shard, now, span))
             return ages
 
-        counts = survey.log.total(recent)
+        # One user alone makes neither a trend nor a launch.
+        counts = survey.log.total(recent) * ~survey.is_lone
+        ages = np.where(survey.is_lone, _UNKNOWN_AGE, survey.log.total(oldest, np.maximum))
         means = counts.sum(axis=1, keepdims=True) / max(int(np.count_nonzero(survey.counts)), 1) + 1e-30
-        trends = dict(zip(TRENDS, np.log(counts / means + 0.05), strict=True))
-        return trends | {"age": np.log(survey.log.total(oldest, np.maximum) + 0.01)}
+        return dict(zip(TRENDS, np.log(counts / means + 0.05), strict=True)) | {"age": np.log(ages + 0.01)}
 
     def ways(self, asking: Asking) -> Named:
         history, ages = asking.history, np.zeros(len(asking.history.items), np.float32)
@@ -92,7 +93,7 @@ def _ages(shard: Shard, now: float, span: float) -> Floats:
 
 
 def _known(ages: Doubles) -> Floats:
-    return as_floats(np.where(ages != ages, _UNKNOWN_AGE, np.minimum(np.maximum(ages, 0), 2)))
+    return as_floats(np.where(ages != ages, _UNKNOWN_AGE, np.minimum(np.maximum(ages, 0), _OLDEST)))
 
 
 def _faded(ages: Floats, half_life: float) -> Floats:

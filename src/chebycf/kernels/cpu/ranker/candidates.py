@@ -112,12 +112,12 @@ def choose(
             if not n_own and weights[pair, DONE] > 0:
                 marks[items[pair]] = 1
         if not is_limited:
-            count = 0
+            n_open = 0
             for pair in range(first, end):
-                reached[count], merits[count] = items[pair], weights[pair, PRIORITY]
-                count += not marks[items[pair]]
+                reached[n_open], merits[n_open] = items[pair], weights[pair, PRIORITY]
+                n_open += not marks[items[pair]]
             most = n_own if n_own else room // 2
-            size = _append(reached, keep_best(reached, merits, count, most), marks, chosen, size, room)
+            size = _append(reached, keep_best(reached, merits, n_open, most), marks, chosen, size, room)
         n_reached = _add_votes(
             items[first:end],
             weights[first:end],
@@ -149,7 +149,9 @@ def choose(
                 item = np.uint32(reached[place])
                 reached[count], merits[count], sums[item] = item, sums[item], 0
                 count += np.uint64(marks[item] == 0)
-        size = _append(reached, keep_best(reached, merits, np.int64(count), room - size), marks, chosen, size, room)
+        size = _append(
+            reached, keep_best(reached, merits, int(np.int64(count)), room - size), marks, chosen, size, room
+        )
         if is_reaching and not is_limited:
             size = _append(trending, len(trending), marks, chosen, size, room)
         for place in range(size):

@@ -116,7 +116,7 @@ def best_sums(
         for number in range(count):
             item = np.uint32(reached[number])
             best[number], sums[item] = sums[item] * merits[item], 0
-        kept, largest = keep_best(reached, best, np.int64(count), widths[row]), _LEAST
+        kept, largest = keep_best(reached, best, int(np.int64(count)), widths[row]), _LEAST
         for number in range(np.uint64(kept)):
             best[number] *= lifts[np.uint32(reached[number])]
             largest = max(largest, best[number])
