@@ -37,14 +37,12 @@ def stored(
         "tables": graphs.table_names,
         "traits": graphs.trait_names,
         "inputs": layout.inputs,
-        "rank": graphs.bands.rank,
         "baskets": baskets is not None,
         "learned": {name: getattr(knowledge, name) for name in ("trend", "n_events", "rank")},
     }
     arrays = {
         **graphs.tables._asdict(),
-        "basis": graphs.bands.basis,
-        "lengths": graphs.bands.lengths,
+        **graphs.bands._asdict(),
         "traits": graphs.traits,
         "counts": graphs.counts,
         "lifts": graphs.lifts,
@@ -53,7 +51,7 @@ def stored(
     if baskets is not None:
         table, reaches, merits = baskets.complements
         arrays |= nest_arrays(
-            "baskets", {**table._asdict(), "reaches": reaches, "merits": merits, "basis": baskets.basis}
+            "baskets", {**table._asdict(), "reaches": reaches, "merits": merits, **baskets.bands._asdict()}
         )
     return {"ranker": entry}, {f"ranker.{name}": array for name, array in arrays.items()}
 
@@ -64,16 +62,10 @@ def restored(
     entry, arrays = manifest["ranker"], {name.removeprefix("ranker."): array for name, array in every_array.items()}
     setting, table_names, trait_names = _setting(entry["setting"]), tuple(entry["tables"]), tuple(entry["traits"])
     finite = partial(_finite, arrays)
-    width = BLOCK * count_blocks(max(*arrays["basis"].shape[1:], 1, 1))
-    bands = Bands(
-        checked(arrays, "basis", np.int8, n_items, width),
-        finite("lengths", n_items),
-        whole_number("its rank", entry["rank"], 0, width),
-    )
     graphs = Graphs(
         table_names,
         _tables(arrays, finite("scales", len(table_names) * n_items), n_items),
-        bands,
+        _bands(arrays, n_items, least_width=1),
         trait_names,
         finite("traits", n_items, len(trait_names)),
         checked(arrays, "counts", np.int64, n_items),
@@ -107,9 +99,15 @@ def _baskets(arrays: Mapping[str, NDArray[Any]], n_items: int) -> Baskets:
     scales, reaches, merits = (_finite(arrays, name, n_items) for name in ("scales", "reaches", "merits"))
     if reaches.min() < 0 or merits.min() < 0:
         raise ValueError("a weight of its baskets is negative")
-    width = BLOCK * count_blocks(max(arrays["basis"].shape[1:], default=0))
-    basis = checked(arrays, "basis", np.int8, n_items, width)
-    return Baskets(Complements(_tables(arrays, scales, n_items), reaches, merits), basis)
+    return Baskets(Complements(_tables(arrays, scales, n_items), reaches, merits), _bands(arrays, n_items))
+
+
+def _bands(arrays: Mapping[str, NDArray[Any]], n_items: int, least_width: int = 0) -> Bands:
+    width = BLOCK * count_blocks(max((*arrays["basis"].shape[1:], least_width)))
+    values = _finite(arrays, "values", min(len(arrays["values"]), width))
+    if (values <= 0).any():
+        raise ValueError("one of its eigenvalues is not positive")
+    return Bands(checked(arrays, "basis", np.int8, n_items, width), _finite(arrays, "lengths", n_items), values)
 
 
 def _setting(entry: dict[str, Any]) -> Setting:

@@ -23,11 +23,15 @@ _ROWS_AT_ONCE = 512
 
 
 class Bands(NamedTuple):
-    """Item i's entries in the eigenvectors are `lengths[i] * basis[i]`, from the largest eigenvalue on."""
+    """Item i's entries in the eigenvectors are `lengths[i] * basis[i]`, from the largest of the `values` on."""
 
     basis: NDArray[np.int8]
     lengths: Floats
-    rank: int
+    values: Floats
+
+    @property
+    def rank(self) -> int:
+        return len(self.values)
 
     @classmethod
     def of(cls, gram: Operator, rank: int, seed: int) -> Self:
@@ -51,7 +55,7 @@ class Bands(NamedTuple):
         del blocks
         items = backend.empty(len(vectors), gram.n_items, BLOCK)
         gram.each_to_items(vectors, items)
-        return cls(*_quantised(backend, backend.fetch(items)), len(values))
+        return cls(*_quantised(backend, backend.fetch(items)), as_floats(values))
 
 
 def _random_blocks(gram: Operator, n_blocks: int, seed: int) -> Panel:

@@ -13,7 +13,8 @@ from chebycf.kernels.cpu.ranker.candidates import best_of
 from chebycf.kernels.cpu.ranker.items import search
 from chebycf.progress import Advance
 from chebycf.ranker.graphs import Graphs
-from chebycf.ranker.items.baskets import Baskets
+from chebycf.ranker.items.baskets import Baskets, no_bands
+from chebycf.ranker.items.vectors import column_weights
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Question
 
@@ -21,7 +22,6 @@ SURE = 100
 _ROOM = 2048  # The most items that a search scores.
 _STEPS = 3
 _PRIOR_USERS = 5
-_FADING = 32  # Later eigenvectors hold more noise, so they count less from about this one on.
 _TARGETS_AT_ONCE = 32
 _NO_ITEMS = frozen([], np.int32)
 
@@ -29,15 +29,13 @@ _NO_ITEMS = frozen([], np.int32)
 class Alternatives:
     def __init__(self, graphs: Graphs, baskets: Baskets | None) -> None:
         self._n_items = n_items = graphs.n_items
-        by_user = graphs.bands.basis
-        if baskets is None:
-            by_basket = frozen(np.empty((n_items, 0)), np.int8)
-            rows, entries = frozen(np.zeros(n_items + 1), np.int64), frozen([], np.uint32)
-        else:
-            by_basket, (rows, _, entries) = baskets.basis, baskets.complements.table
-        weights = as_floats((1 + np.arange(max(by_user.shape[1], by_basket.shape[1])) / _FADING) ** -0.5)
+        rows, entries = frozen(np.zeros(n_items + 1), np.int64), frozen([], np.uint32)
+        if baskets is not None:
+            rows, _, entries = baskets.complements.table
+        by_user, by_basket = graphs.bands, no_bands(n_items) if baskets is None else baskets.bands
+        views = by_user.basis, column_weights(by_user, graphs), by_basket.basis, column_weights(by_basket, graphs)
         trust = as_floats(graphs.counts / (graphs.counts + _PRIOR_USERS))
-        self._operands = graphs.tables.offsets, graphs.tables.entries, rows, entries, by_user, by_basket, weights, trust
+        self._operands = graphs.tables.offsets, graphs.tables.entries, rows, entries, *views, trust
 
     def top(
         self, backend: Backend, histories: History, question: Question, eligible: Eligibility, n: int, advance: Advance

@@ -14,7 +14,7 @@ from chebycf.scoring.scorer import Question, Ranking
 _HALF_LIFE = 0.25  # As a share of the events, so that no stray date matters.
 _SAMPLED_TIMES = 1 << 12
 _REPEAT_EXPONENT = 0.5
-_PRIOR = 0.1
+_PRIOR = 0.3
 _OWN = 1.0
 _TARGETS_AT_ONCE = 32
 
@@ -69,8 +69,8 @@ def _recency(users: History) -> Floats:
     """Return each event's weight. One of no known time counts as in the middle."""
     if users.times is None:
         return np.ones(len(users.items), np.float32)
-    known = users.times[np.isfinite(users.times)]
-    steps = np.sort(known[:: 1 + len(known) // _SAMPLED_TIMES])
+    sample = users.times[:: 1 + len(users.times) // _SAMPLED_TIMES]
+    steps = np.sort(sample[np.isfinite(sample)])
     later = (len(steps) - steps.searchsorted(users.times, "right")).astype(np.float32) / max(len(steps), 1)
     return np.exp2(np.where(np.isnan(users.times), np.float32(0.5), later) / -_HALF_LIFE)
 

@@ -4,7 +4,6 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chebycf.data.sorting import starts_of_runs
 from chebycf.kernels.arrays import Doubles, Indices, Longs, SparseRows, as_floats, frozen
@@ -17,6 +16,7 @@ from chebycf.tables.neighbours import Paths
 
 LARGEST_BASKET = 200  # A larger one is a restocking or an import, and would cost its size squared.
 _FEWEST_AT_ONE_MOMENT = 0.1  # As a share of the events. Below it, a session's events have a time each.
+_BY_CHANCE = 0.01  # Up to this share of the events fall on another's moment in a log without baskets.
 _PRIOR_BASKETS = 20  # Keeps a row from filling with items that were bought once.
 _RANK = 256
 _EXPONENT = 0.35
@@ -25,14 +25,14 @@ _FEWEST_IN_BASKETS = 0.25  # As a share of the events.
 
 
 class Baskets(NamedTuple):
-    """`basis` has each item's direction among the baskets' eigenvectors, or no columns where those add nothing."""
+    """`bands` has no eigenvectors where those of the baskets would add nothing."""
 
     complements: Complements
-    basis: NDArray[np.int8]
+    bands: Bands
 
     @classmethod
     def of(cls, log: Log, setting: Setting, seed: int) -> Self | None:
-        """Return None where no two items were bought in one go.
+        """Return None where the log has no baskets of several items.
 
         A basket is what the log names as one, or else a user's events at one moment. Where users are sessions, whose
         events have a time each, it is the session.
@@ -40,7 +40,7 @@ class Baskets(NamedTuple):
         n_purchases, n_shared, is_named = log.total(partial(_census, setting)).tolist()
         has_sessions = setting.clock is not None and not setting.returning and not is_named
         by_session = has_sessions and n_shared < _FEWEST_AT_ONE_MOMENT * n_purchases
-        if not (n_shared or by_session):
+        if not by_session and n_shared <= (0 if is_named else _BY_CHANCE * n_purchases):
             return None
         baskets = log.changed(partial(_baskets, setting, by_session))
         n_entries, n_baskets = baskets.size
@@ -52,7 +52,7 @@ class Baskets(NamedTuple):
         # With one basket a user, the users' own eigenvectors already say it all.
         adds_to_users = n_baskets > log.size[1] and n_entries >= _FEWEST_IN_BASKETS * n_purchases
         frequent = np.flatnonzero((counts >= _FEWEST_FOR_A_VECTOR) & adds_to_users)
-        return cls(Complements.of(table, counts, company), _basis(baskets, frequent, counts, seed))
+        return cls(Complements.of(table, counts, company), _bands(baskets, frequent, counts, seed))
 
 
 def _purchases(setting: Setting, shard: Shard) -> History:
@@ -105,17 +105,21 @@ def _paths(shard: Shard) -> Paths:
     return Paths(*by_item[:2], ones, offsets[:-1], offsets[1:], items, ones)
 
 
-def _basis(baskets: Log, frequent: Longs, counts: Doubles, seed: int) -> NDArray[np.int8]:
-    """Find the eigenvectors over the frequent items alone, which in a shop are a third of all."""
+def no_bands(n_items: int) -> Bands:
+    return Bands(frozen(np.empty((n_items, 0)), np.int8), as_floats(np.zeros(n_items)), as_floats([]))
+
+
+def _bands(baskets: Log, frequent: Longs, counts: Doubles, seed: int) -> Bands:
+    """Find the eigenvectors over the frequent items alone, as most of a shop's items are rare."""
     if not (rank := min(_RANK, min(len(frequent), baskets.size[1]) // 2)):
-        return frozen(np.empty((len(counts), 0)), np.int8)
+        return no_bands(len(counts))
     places = np.full(len(counts), -1, np.int32)
     places[frequent] = np.arange(len(frequent))
     among_frequent = baskets.changed(partial(_renumbered, places), len(frequent))
-    own = Bands.of(among_frequent.gram(_EXPONENT, counts[frequent] ** -_EXPONENT), rank, seed).basis
-    basis = np.zeros((len(counts), own.shape[1]), np.int8)
-    basis[frequent] = own
-    return frozen(basis, np.int8)
+    own = Bands.of(among_frequent.gram(_EXPONENT, counts[frequent] ** -_EXPONENT), rank, seed)
+    basis, lengths = np.zeros((len(counts), own.basis.shape[1]), np.int8), np.zeros(len(counts), np.float32)
+    basis[frequent], lengths[frequent] = own[:2]
+    return Bands(frozen(basis, np.int8), as_floats(lengths), own.values)
 
 
 def _renumbered(places: Indices, shard: Shard) -> History:

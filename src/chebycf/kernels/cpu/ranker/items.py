@@ -90,8 +90,9 @@ def search(
     basket_rows: Longs,
     basket_entries: Entries,
     by_user: Bytes,
+    user_weights: Floats,
     by_basket: Bytes,
-    weights: Floats,
+    basket_weights: Floats,
     trust: Floats,
     n_steps: int,
     room: int,
@@ -124,8 +125,8 @@ def search(
                     ):
                         items[count], marks[item] = item, _ADDED
                         count += 1
-            n_views = _add_cosines(by_user, weights, target, items[first:count], scores[first:count])
-            n_views += _add_cosines(by_basket, weights, target, items[first:count], scores[first:count])
+            n_views = _add_cosines(by_user, user_weights, target, items[first:count], scores[first:count])
+            n_views += _add_cosines(by_basket, basket_weights, target, items[first:count], scores[first:count])
             least = np.float32(0) if step else _LEAST_COSINE
             for place in range(first, count):
                 scores[place] = max(scores[place] / np.float32(max(n_views, 1)), least) * trust[items[place]]
