@@ -71,10 +71,15 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     print(f"{arguments.rows:,} rows; median time and highest peak memory of {arguments.repeats} runs\n")
-    print("| Log | pandas | read_events | Speed-up | pandas memory | read_events memory |\n" + "|---" * 6 + "|")
+    print(
+        "| Log | pandas | read_events | Speed-up | pandas memory | read_events memory | Against a tenth of the rows |"
+    )
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "events.csv"
         for name, more_columns in COLUMNS.items():
+            in_new_process(generate, path, arguments.rows // 10, more_columns)
+            tenth = statistics.median(in_new_process(with_chebycf, path)[0] for _ in range(arguments.repeats))
             in_new_process(generate, path, arguments.rows, more_columns)
             runs = [
                 in_new_process(measure, reader, path)
@@ -85,7 +90,8 @@ def main() -> None:
                 sys.exit(f"The readers disagree on the numbers of users and items: {runs}")
             theirs, ours = (statistics.median(run[0] for run in runs[turn::2]) for turn in (0, 1))
             memory = " | ".join(f"{max(run[1] for run in runs[turn::2]):,.0f} MB" for turn in (0, 1))
-            print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {theirs / ours:.1f}x | {memory} |", flush=True)
+            times = f"{theirs:.2f} s | {ours:.2f} s | {theirs / ours:.2f}x"
+            print(f"| {name} | {times} | {memory} | {ours / tenth:.1f}x the time |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 """Targets for the parsers that are our own. Each takes any bytes, and fails unless the outcome is right or a refusal.
+It returns whether the input was taken.
 
 PYTHONPATH=tests python tests/fuzzing.py TARGET [-max_total_time=180] runs one under atheris.
 """
@@ -75,6 +76,7 @@ def adjacency(data):
         assert events.matrix.nnz == len(expected) == len(set(zip(users, items, strict=True)))
         assert events.matrix[users, items].all()
         assert len(events.users) == len({words[0] for words in rows})
+    return bool(expected)
 
 
 @cache
@@ -110,7 +112,7 @@ def model_header(data):
     for _ in range(choices.below(4) // 2):
         text[choices.below(len(text))] = choices.below(256)
     text += b" " * choices.below(8)
-    use(len(text).to_bytes(8, "little") + text + whole[end:], choices)
+    return use(len(text).to_bytes(8, "little") + text + whole[end:], choices)
 
 
 def model_contents(data):
@@ -125,7 +127,7 @@ def model_contents(data):
         else:
             alter_array(arrays, choices)
     container.write(file := io.BytesIO(), manifest, arrays)
-    use(file.getvalue(), choices)
+    return use(file.getvalue(), choices)
 
 
 def alter_json(value, choices):
@@ -161,7 +163,7 @@ def use(content, choices):
         try:
             model = chebycf.load(path, threads=1)
         except chebycf.ModelFileError:
-            return
+            return False
         items, log = model.item_ids[:3], drifting(80, 48, 30, seed=1)
         calls = [
             lambda: describing.info(path),
@@ -176,6 +178,7 @@ def use(content, choices):
         for call in calls:
             with suppress(chebycf.ChebyCFError):
                 call()
+    return True
 
 
 TARGETS = {target.__name__: target for target in (adjacency, model_header, model_contents)}

@@ -103,11 +103,9 @@ def test_split_fit_and_evaluate_agree_with_python(run):
 
 def test_a_split_neither_changes_an_id_nor_writes_a_formula(run, tmp_path):
     log(ann=["=1+1", "b", "c"], bo=["=1+1", "b", "c"]).to_parquet("all.parquet")
-    arguments = ["split", "all.parquet", "-n", 2, "--train", "train.parquet", "--test"]
-    assert "'=1+1'" in run(*arguments, "test.csv", fails=True).err
-    assert not (tmp_path / "train.parquet").exists()
-    run(*arguments, "test.jsonl")
-    assert "=1+1" in chebycf.read_events("test.jsonl").items.ids
+    run("split", "all.parquet", "-n", 2, "--train", "train.parquet", "--test", "test.csv")
+    assert ",'=1+1" in (tmp_path / "test.csv").read_text()
+    assert "=1+1" in chebycf.read_events("test.csv").items.ids
 
 
 def test_ids_and_titles_stay_text(run):

@@ -245,7 +245,7 @@ def test_ctrl_c_at_a_terminal_reaches_a_server_and_its_workers(line):
 @each(WRITERS)
 def test_a_full_disk(refused, command):
     with room_for(64):
-        refused(r"Error: Cannot write out/\S+: File too large\.", command)
+        refused(r"Error: Cannot write (out/\S+|to the temporary folder.*): File too large\.", command)
 
 
 @each({"serve": SERVE, "fit": WRITERS["fit"] + " --encoding cp1252"})
@@ -259,7 +259,7 @@ def test_a_destination_is_tried_before_anything_is_read(refused, command):
     Path("log.csv").unlink()
     Path("out/model").write_bytes(b"")
     with room_for(0):
-        refused(r"Error: Cannot write out/\S+: File too large\.", command)
+        refused(r"Error: Cannot write (out/\S+|to the temporary folder.*): File too large\.", command)
 
 
 def test_a_name_that_is_too_long_and_a_read_only_file_are_refused_first(refused):

@@ -75,6 +75,7 @@ NUMBERED = {"users": Vocabulary(np.arange(9)), "items": Vocabulary(np.arange(9))
     ("content", "known", "expected"),
     [
         ("mug,\npot,\n", {}, ["mug", "pot"]),
+        ("item_id,\nmug,\n", {}, ["mug"]),
         ("mug,\npot\n", KNOWN, ["mug", "pot"]),
         ("mug,recalled\npot,sold out\n", KNOWN, ["mug", "pot"]),
         ("mug\npot,recalled\n@odd,recalled\n", KNOWN, ["mug", "pot", "@odd"]),

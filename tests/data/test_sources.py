@@ -92,6 +92,7 @@ def test_a_workbooks_cells_keep_their_meaning(saved):
         ("log.csv.gz", gzip.compress(b"a" * 3_000_000), "line of more than 2,000,000"),
         ("log.csv.gz", gzip.compress(CLEAN + b"u,1\n" * 20_000 + b"a" * 9_000_000), "line of more than 2,000,000"),
         ("log.csv", CLEAN + b"u,1\n" * 20_000 + b"a" * 9_000_000, "line of more than 2,000,000"),
+        ("log.jsonl.gz", gzip.compress(b'{"user": "') + gzip.compress(b"a" * 2**20) * 40, "more than 16 MB"),
         ("log.csv", ",".join(map(str, range(6000))), "6,000 columns, and the limit is 5,000"),
         ("log.csv", ",".join(map(str, range(100, 3100))), "3,000 columns and no header"),
     ],

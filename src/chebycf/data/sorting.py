@@ -60,6 +60,7 @@ def _unsigned(key: NDArray[Any]) -> NDArray[np.uint64]:
     if bits.min() < 0:
         bits = np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
     bits -= bits.min()
-    any_set, words = int(np.bitwise_or.reduce(bits)), bits.view(np.uint64)
+    any_set = int(np.bitwise_or.reduce(bits))
+    words: NDArray[np.uint64] = bits.view(np.uint64)
     words >>= max((any_set & -any_set).bit_length() - 1, 0)
     return words

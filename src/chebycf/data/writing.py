@@ -102,4 +102,5 @@ def _write_text(space: Workspace, table: pa.Table, path: Path, format: str, *, h
         rows = space.database.register("batch", table)
         rows.execute(f"COPY (SELECT {', '.join(values)} FROM batch) TO {literal(path)} ({options})")
     except duckdb.IOException as error:
-        raise OutputError(f"Cannot write {TEMPORARY_FOLDER}: {str(error).rpartition(': ')[2]}.") from error
+        reason = str(error).rpartition(": ")[2].partition('"')[0]
+        raise OutputError(f"Cannot write {TEMPORARY_FOLDER}: {reason}.") from error

@@ -182,8 +182,8 @@ def _csv_scan(paths: list[Path], layout: Layout, compression: str | None, is_reg
     quote, cells = literal('"' if len(separator) == 1 else ""), [f"c{place}" for place in range(len(layout.names))]
     scan = (
         f"read_csv({_list(paths)}, auto_detect = false, header = false, columns = {dict.fromkeys(cells, 'VARCHAR')}, "
-        f"skip = {n_skipped}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, {_packing(compression)}, "
-        f"buffer_size = {_CSV_BUFFER}, max_line_size = {LONGEST_LINE})"
+        f"skip = {n_skipped}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, "
+        f"{_packing(compression)}, buffer_size = {_CSV_BUFFER}, max_line_size = {LONGEST_LINE})"
     )
     if is_regular:
         return scan

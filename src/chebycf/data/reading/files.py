@@ -27,6 +27,7 @@ PathLike = str | os.PathLike[str]
 
 LONGEST_LINE = 2_000_000
 
+_LONGEST_OBJECT = 1 << 25  # DuckDB stops at half of this, but only after the whole file has been checked.
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".zst": zstd.open, ".bz2": bz2.open, ".xz": lzma.open}
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".inter"), "csv"),
@@ -62,7 +63,11 @@ class File:
             return "parquet" if stream.read(4) == b"PAR1" else None
 
     def blocks(self, encoding: str | None, size: int = 1 << 17, longest: int | None = LONGEST_LINE) -> Iterator[str]:
-        """Yield the text with line feeds and no byte-order mark: in whole lines, unless they have no `longest`."""
+        """Yield the text with line feeds and no byte-order mark: in whole lines, unless they have no `longest`.
+
+        JSON has none, as one array may fill a single line.
+        """
+        in_object = 0
         try:
             with self._open() as stream:
                 unpacked = _OPENERS[self.compression](stream) if self.compression else stream
@@ -72,6 +77,9 @@ class File:
                             raise UnicodeError
                         if len(rest) == longest:
                             raise self._long_line(longest)
+                        in_object = 0 if longest or "}" in block else in_object + len(block)
+                        if in_object > _LONGEST_OBJECT:
+                            raise DataError(f"{self.name} has a JSON object of more than 16 MB, which is the limit.")
                         yield block.replace("\ufeff", "")
         except UnicodeError as error:
             raise DataError(
@@ -188,10 +196,13 @@ def _sheets(file: File, space: Workspace) -> list[File]:
 
     sheets = []
     try:
-        with file.unpacked(space).open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        with (
+            file.unpacked(space).open("rb") as stream,
+            CalamineWorkbook.from_filelike(stream) as book,
+        ):
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             for name in names:
-                path, sheet = space.scratch_file(), book.get_sheet_by_name(name)
+                path, sheet = space.scratch_file(), book.get_sheet_by_name(name, load_merged_cells=False)
                 with writing_to(TEMPORARY_FOLDER), path.open("w", encoding="utf-8", newline="") as copy:
                     rows = sheet.iter_rows() if sheet.height else ()
                     csv.writer(copy, lineterminator="\n").writerows(map(_cell, row) for row in rows)

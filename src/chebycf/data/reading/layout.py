@@ -54,7 +54,7 @@ def find_layout(head: str, options: FileOptions, names_roles: HeaderTest, name: 
     if width == 1 and not given:
         separator = next((s for s in _SEPARATORS if is_list and max(map(len, parsed[s]), default=0) > 1), ",")
         rows = parsed[separator]
-    filled = [number for number, row in enumerate(rows) if sum(map(bool, row)) >= min(width, 2)]
+    filled = [number for number, row in enumerate(rows) if sum(map(bool, row)) >= (1 if is_list else min(width, 2))]
     first = next((n for n in filled if not rows[n][0].startswith("#") or names_roles(rows[n])), 0)
     has_header = options.get("header")
     if has_header is None:
@@ -62,8 +62,7 @@ def find_layout(head: str, options: FileOptions, names_roles: HeaderTest, name: 
     if has_header and filled:
         return _layout(name, separator, rows, first + 1, rows[first])
     first = next((n for n in range(first) if len(rows[n]) == width and rows[n][0][:1] != "#"), first)
-    # A list's line may hold one id where others hold two, and none may be passed over as a title.
-    first = next((n for n in range(first) if is_list and any(rows[n]) and rows[n][0][:1] != "#"), first)
+    # A list's line may hold one id where others hold a remark too.
     return _layout(name, separator, rows, first, None, max([1, *map(len, rows[first:])]) if is_list else width)
 
 
