@@ -24,7 +24,7 @@ from chebycf.ranker.signals.trends import fallback_traits
 from chebycf.scoring.evidence import N
 from chebycf.scoring.scorer import Question
 
-_MEMBERS = 2  # Each question averages so many networks, which also gives a single question work for two threads.
+_MEMBERS = 2  # The first question averages so many networks, which also gives two threads work where it is alone.
 _LATER_HORIZON_SHARE = 0.4
 _FEWEST_LISTS_TO_SPARE = 8000
 
@@ -68,7 +68,7 @@ class _Notes:
 
 
 def rehearse(log: Log, setting: Setting, rank: int, seed: int, reporter: Reporter) -> Knowledge:
-    notes, rehearsals, main = _Notes(), Rehearsal.all_for(setting, *log.size, seed), setting.questions[0]
+    notes, rehearsals, main = _Notes(), Rehearsal.all_for(log, setting, seed), setting.questions[0]
     with reporter.stage("Rehearsing", len(rehearsals)) as advance:
         for rehearsal in rehearsals:
             notes.take(log, rehearsal, rank, BUDGET / len(rehearsals))
@@ -81,7 +81,7 @@ def rehearse(log: Log, setting: Setting, rank: int, seed: int, reporter: Reporte
     if can_spare := len(unchecked) >= _FEWEST_LISTS_TO_SPARE:
         lists[main] = unchecked
     with reporter.stage("Learning"):
-        jobs = [(lessons[question], own, _MEMBERS) for question, own in lists.items()]
+        jobs = [(lessons[question], own, _MEMBERS if question == main else 1) for question, own in lists.items()]
         found = _networks(log.backend.workers, jobs + [(lessons[main], unchecked, 1)] * (not can_spare), prior, seed)
         evidence = evidence_of(notes.trials, lessons[main], found[0 if can_spare else -1], notes.layout, setting, trend)
     return Knowledge(dict(zip(lists, found, strict=False)), trend, log.size[0], rank, evidence)

@@ -1,13 +1,14 @@
 """Hiding events as the real request will, to see what the signals make of them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Doubles, Longs, SparseRows
-from chebycf.ranker.log import Shard, starts_of_moments
+from chebycf.ranker.log import Log, Shard, starts_of_moments
 from chebycf.ranker.setting import Setting
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Horizon
@@ -61,16 +62,21 @@ class Rehearsal:
     seed: int
 
     @classmethod
-    def all_for(cls, setting: Setting, n_events: int, n_users: int, seed: int) -> list[Self]:
+    def all_for(cls, log: Log, setting: Setting, seed: int) -> list[Self]:
         """A large log gives enough exercises at once, and a small one can afford to be cut again."""
-        per_user = _COST_OF_A_LIST + min(n_events / n_users, setting.depth)
-        rounds = BUDGET / per_user / n_users / (_HIDDEN_AT_THE_END[0] if setting.holdout == "last" else 1)
+        n_events, n_users = log.size
+        exercises = BUDGET / (_COST_OF_A_LIST + min(n_events / n_users, setting.depth))
         most = max(min(_EVENTS_REHEARSED // n_events, _MOST_TURNS), 1)
-        turns = min(max(round(rounds), 1), most) if setting.holdout == "random" else most
-        # The graphs learn what ends a history only from the users whose ends they see.
-        share = min(rounds / turns, 1 / max(turns, 2) if setting.holdout == "last" else 1)
         if setting.holdout == "time":
+            at_once = log.total(partial(cls(setting, 0, _ALL_PERIODS, seed).count, setting.questions[0].horizon))
+            turns = min(max(round(exercises / max(at_once, 1)), 1), most)
             share = max(_ALL_PERIODS / turns, _SHORTEST_PERIOD)
+        elif setting.holdout == "last":
+            # The graphs learn what ends a history only from the users whose ends they see.
+            turns, share = most, min(exercises / _HIDDEN_AT_THE_END[0] / n_users / most, 1 / max(most, 2))
+        else:
+            turns = min(max(round(exercises / n_users), 1), most)
+            share = min(exercises / n_users / turns, 1)
         return [cls(setting, turn, share, seed) for turn in range(turns)]
 
     @property
@@ -82,6 +88,12 @@ class Rehearsal:
     def known(self, shard: Shard) -> History:
         """Return what the graphs may see."""
         return shard.history.where(self._marks(shard.history)[0])
+
+    def count(self, horizon: Horizon | None, shard: Shard) -> int:
+        """Count the exercises that there are to take, more or less."""
+        is_known, is_hidden = self._marks(shard.history)
+        known, hidden = (shard.history.rows.where(marks).lengths for marks in (is_known, is_hidden))
+        return int(np.sum((known > 0) & (hidden > 0)) if horizon == "period" else hidden.sum() // 2)
 
     def hidden_counts(self, shard: Shard) -> Doubles:
         """Count each item's new users among the hidden events."""
