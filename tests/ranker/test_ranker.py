@@ -231,8 +231,8 @@ def test_a_cart_is_learned_to_mean_more_than_a_view():
         ("scales", lambda scales: -scales),
         ("basis", lambda basis: basis[:, :-3]),
         ("traits", lambda traits: traits[:, 1:]),
-        ("networks", lambda networks: networks[:, :, 1:]),
-        ("networks", lambda networks: networks * np.float32(np.nan)),
+        ("networks0", lambda networks: networks[:, 1:]),
+        ("networks0", lambda networks: networks * np.float32(np.nan)),
     ],
 )
 def test_a_file_whose_arrays_would_mislead_the_kernels_is_refused(timed, name, damage):

@@ -68,7 +68,7 @@ class RankerEngine:
             kept = replace(earlier.setting, clock=clock)
             if setting.is_like(earlier.setting):
                 setting, knowledge, rank = kept, earlier.knowledge, earlier.knowledge.rank
-        rank = min(rank or _usual_rank(n_events, n_users), max(min(n_users, log.n_items) // 2, 1))
+        rank = min(rank or _usual_rank(setting, n_events, n_users), max(min(n_users, log.n_items) // 2, 1))
         _require_room(log, rank)
         if clock is not None and clock.doubtful:
             reporter.remark(
@@ -156,8 +156,9 @@ class RankerEngine:
         return storage.stored(self.setting, self.graphs, self.knowledge, self.baskets, self.gatherer.layout)
 
 
-def _usual_rank(n_events: int, n_users: int) -> int:
-    return 512 if n_events > 400_000 and n_users > 5000 else 256
+def _usual_rank(setting: Setting, n_events: int, n_users: int) -> int:
+    """Fine bands need many users, and matter less beside order and trends."""
+    return 512 if n_events > 400_000 and n_users > 5000 and not setting.ordered else 256
 
 
 def _require_room(log: Log, rank: int) -> None:

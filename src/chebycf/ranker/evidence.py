@@ -79,7 +79,8 @@ def evidence_of(
     trend: str,
 ) -> dict[str, Any] | None:
     """Return the evidence as `Model.validation` gives it, or None where there are too few users to tell."""
-    users, sizes, places = (np.concatenate([trial[field] for trial in trials]) for field in range(3))
+    nobody = [np.empty(0, np.int64)]
+    users, sizes, places = (np.concatenate(nobody + [trial[field] for trial in trials]) for field in range(3))
     _, owners, turns_each = np.unique(users, return_inverse=True, return_counts=True)
     if len(turns_each) < _FEWEST_USERS:
         return None

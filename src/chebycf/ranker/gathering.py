@@ -18,7 +18,7 @@ from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Question
 
 POOL = 160
-USERS_AT_ONCE = 16  # Their rows of the tables stay in the cache between choosing and scoring.
+USERS_AT_ONCE = 64
 _OWN, _TRENDING, _POPULAR = 88, 48, 8
 _NO_ITEMS = frozen([], np.int32)
 

@@ -25,7 +25,7 @@ from chebycf.scoring.evidence import N
 from chebycf.scoring.scorer import Question
 
 _MEMBERS = 2  # The first question averages so many networks, which also gives two threads work where it is alone.
-_LATER_HORIZON_SHARE = 0.4
+_LATER_QUESTION_SHARE = 1 / 3
 _FEWEST_LISTS_TO_SPARE = 8000
 
 
@@ -56,15 +56,16 @@ class _Notes:
         self.layout = gatherer.layout
         for trait in fallback_traits(setting):
             self.foresight[trait] += _foresight(graphs, trait, hidden) / (1 + rehearsal.turn)
-        for horizon in dict.fromkeys(question.horizon for question in setting.questions):
-            allowance = budget / log.n_shards * (1 if horizon == main.horizon else _LATER_HORIZON_SHARE)
-            for exercises in log.total(partial(rehearsal.exercises, horizon or "period", allowance)):
-                for question in (question for question in setting.questions if question.horizon == horizon):
-                    lessons = Lessons.of(log.backend.workers, gatherer, question, exercises)
-                    if question == main and exercises.is_whole:
-                        first = sum(len(earlier.users) for earlier in self.lessons[main])
-                        self.trials.append(Trial.of(gatherer, exercises, lessons.exercises, first))
-                    self.lessons[question].append(lessons)
+        for question in setting.questions:
+            allowance = budget / log.n_shards * (1 if question == main else _LATER_QUESTION_SHARE)
+            for exercises in log.total(partial(rehearsal.exercises, question.horizon or "period", allowance)):
+                parts = Lessons.in_parts(log.backend.workers, gatherer, question, exercises)
+                if question == main and exercises.is_whole and parts:
+                    first = sum(len(earlier.users) for earlier in self.lessons[main])
+                    self.trials.append(
+                        Trial.of(gatherer, exercises, np.hstack([own.exercises for own in parts]), first)
+                    )
+                self.lessons[question] += parts
 
 
 def rehearse(log: Log, setting: Setting, rank: int, seed: int, reporter: Reporter) -> Knowledge:

@@ -31,8 +31,8 @@ class Lessons(NamedTuple):
     users: Longs
 
     @classmethod
-    def of(cls, workers: Workers, gatherer: Gatherer, question: Question, exercises: Exercises) -> Self:
-        parts: dict[int, Lessons] = {}
+    def in_parts(cls, workers: Workers, gatherer: Gatherer, question: Question, exercises: Exercises) -> list[Self]:
+        parts: dict[int, Self] = {}
 
         def gather(run: slice) -> None:
             folded = gatherer.fold(exercises.histories.part(run), question)
@@ -47,7 +47,7 @@ class Lessons(NamedTuple):
             parts[run.start] = cls(stored, goals.astype(np.float32), places, exercises.users[places])
 
         workers.for_each_run(len(exercises.users), USERS_AT_ONCE, gather)
-        return cls.joined([parts[first] for first in sorted(parts)], len(gatherer.layout.inputs))
+        return [parts[first] for first in sorted(parts)]
 
     @classmethod
     def joined(cls, parts: Sequence[Lessons], n_inputs: int) -> Self:

@@ -15,7 +15,7 @@ from chebycf.scoring.scorer import Horizon
 
 type Marks = NDArray[np.bool_]
 
-# What all the exercises of the first horizon may cost, counted in items whose tables are read.
+# What all the exercises of the first question may cost, counted in items whose tables are read.
 BUDGET = 1_000_000
 
 _COST_OF_A_LIST = 30

@@ -46,7 +46,7 @@ def stored(
         "traits": graphs.traits,
         "counts": graphs.counts,
         "lifts": graphs.lifts,
-        "networks": np.stack([knowledge.networks[question] for question in setting.questions]),
+        **{f"networks{place}": knowledge.networks[question] for place, question in enumerate(setting.questions)},
     }
     if baskets is not None:
         table, reaches, merits = baskets.complements
@@ -75,8 +75,8 @@ def restored(
     layout, learned = Layout(setting, graphs), entry["learned"]
     if list(layout.inputs) != entry["inputs"] or not table_names or len(set(table_names)) < len(table_names):
         raise ValueError("its signals are not those of its log")
-    n_members = max(arrays["networks"].shape[1:2], default=0)
-    networks = finite("networks", len(setting.questions), n_members, len(layout.inputs) + 2, UNITS)
+    names = [f"networks{place}" for place in range(len(setting.questions))]
+    networks = [finite(name, len(arrays[name]), len(layout.inputs) + 2, UNITS) for name in names]
     for trait in learned["trend"], setting.candidate_trend:
         one_of("its trend", trait, *trait_names)
     knowledge = Knowledge(

@@ -76,7 +76,11 @@ class Neighbours(NamedTuple):
         return self._replace(scales=as_floats(self.scales * (np.count_nonzero(self.scales) / total if total else 1)))
 
     def to_scipy(self, n_items: int) -> sp.csr_array:
-        levels = (self.entries & TOP_LEVEL).astype(np.float32)
-        values = levels * levels * self.scales.repeat(np.diff(self.offsets))
-        columns = (self.entries >> LEVEL_BITS).astype(np.int32)
-        return sp.csr_array((values, columns, self.offsets), shape=(len(self.scales), n_items))
+        values = np.square(self.entries.astype(np.uint8), dtype=np.float32)
+        values *= self.scales.repeat(np.diff(self.offsets))
+        offsets = self.offsets.astype(
+            np.int32 if len(values) < 2**31 else np.int64
+        )  # SciPy widens the columns to match.
+        return sp.csr_array(
+            (values, (self.entries >> LEVEL_BITS).view(np.int32), offsets), shape=(len(self.scales), n_items)
+        )
