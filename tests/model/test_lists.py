@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import chebycf
 from chebycf import ChebyCF
-from chebycf.model import model as model_module
+from chebycf.model import answers
 
 METHOD = ChebyCF(phi=1.5, eta=2, alpha=0.2, beta=0.4)
 
@@ -45,7 +45,7 @@ def test_rows_follow_the_request_at_any_batch_size(large_model, monkeypatch):
     users = [*np.random.default_rng(0).integers(1500, size=130), 7, -1, 7]
     singles = pd.concat([large_model.recommend([user], n=20) for user in users], ignore_index=True)
     assert_frame_equal(large_model.recommend(users, n=20), singles, check_exact=True)
-    monkeypatch.setattr(model_module, "_ROWS_PER_BATCH", 1)
+    monkeypatch.setattr(answers, "_ROWS_PER_BATCH", 1)
     assert len(list(large_model.recommend_batches(users, n=20))) == 3
     assert_frame_equal(large_model.recommend(users, n=20), singles, check_exact=True)
 

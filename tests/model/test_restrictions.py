@@ -13,7 +13,7 @@ from graphs import chain, lists, log
 import chebycf
 from chebycf import SettingError, UnmatchedIdsWarning
 from chebycf.data.ids import Vocabulary
-from chebycf.model.restrictions import Restrictions
+from chebycf.model.restrictions import Listable, Restrictions
 
 pytestmark = pytest.mark.filterwarnings("error::chebycf.UnmatchedIdsWarning")
 
@@ -110,10 +110,10 @@ def test_a_list_that_is_empty_or_for_someone_else_is_in_order(model, deny):
 
 @pytest.mark.parametrize("limits", [(None, None), ([5, 9], None), (None, [5, 9]), ([5, 9], [5])])
 def test_one_request_s_lists_cost_their_own_size(limits):
-    items, every_item = Vocabulary(np.arange(10**6)), np.arange(10**6, dtype=np.int32)
-    Restrictions(items, None, every_item, None, *limits)
+    items = Listable("item", Vocabulary(np.arange(10**6)), np.arange(10**6, dtype=np.int32))
+    Restrictions(items, None, dict(zip(["allow", "deny"], limits, strict=True)))
     tracemalloc.start()
-    Restrictions(items, None, every_item, None, *limits).eligibility(slice(0, 1))
+    Restrictions(items, None, dict(zip(["allow", "deny"], limits, strict=True))).eligibility(slice(0, 1))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50_000

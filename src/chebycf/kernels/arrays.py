@@ -242,14 +242,14 @@ class Eligibility(NamedTuple):
     def bars_any(self, n_items: int) -> bool:
         return len(self.candidates) < n_items or len(self.denied.columns) > 0 or bool(self.restricted.any())
 
-    def allows(self, items: NDArray[np.integer]) -> NDArray[np.bool_]:
-        """Say which entries of each request's row of items are eligible. An item of -1 never is."""
-        requests = np.arange(len(items))[:, None]
+    def allows(self, items: NDArray[np.integer], requests: NDArray[np.integer] | None = None) -> NDArray[np.bool_]:
+        """Say which items are eligible for their `requests`, or else for that of their row. -1 never is."""
+        requests = np.arange(len(items))[:, None] if requests is None else requests
         is_eligible: NDArray[np.bool_] = self.candidates.take(self.candidates.searchsorted(items), mode="clip") == items
         if len(self.denied.columns):
             is_eligible &= ~self.denied.contains(requests, items)
         if self.restricted.any():
-            is_eligible &= ~self.restricted[:, None] | self.allowed.contains(requests, items)
+            is_eligible &= ~self.restricted[requests] | self.allowed.contains(requests, items)
         return is_eligible
 
     def without(self, rows: SparseRows) -> Eligibility:

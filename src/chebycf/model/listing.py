@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chebycf.errors import SettingError
 from chebycf.kernels.arrays import Eligibility, Floats, Indices, Lists, Longs, SparseRows, frozen
 from chebycf.kernels.cpu.fallback import fill_lists
 from chebycf.methods.base import Engine
@@ -50,6 +51,43 @@ class Lister:
             fill_lists(ranked.items, *self._fallback, unseen)
         return ranked
 
+    @cached_property
+    def again(self) -> Rank:
+        """What lists only each history's own items."""
+        has_repeats = self._engine.facts().get("repeats")
+        if has_repeats is None:
+            raise SettingError("A graph filter does not learn what is bought again. Fit a Ranker.")
+        if not has_repeats:
+            raise SettingError(
+                "Hardly any user of the model's log has an item twice, so it cannot say what they will want again. "
+                "Fit it on a log with a row for every purchase, and not one for each user and item."
+            )
+
+        def rank(histories: History, question: Question, eligible: Eligibility, n: int, advance: Advance) -> Ranked:
+            own = History.of_rows(self._engine.seen(histories)).pairs()[0]
+            ranked = self.among(own, histories, question, eligible, n)
+            advance(histories.n_users)
+            return ranked
+
+        return rank
+
+    def among(self, items: SparseRows, histories: History, question: Question, eligible: Eligibility, n: int) -> Ranked:
+        """Put the eligible ones of each history's own row of distinct items in the order that `best` would."""
+        owners = np.arange(items.n_rows).repeat(items.lengths)
+        is_kept = eligible.allows(items.columns, owners) if len(eligible.candidates) else owners < 0
+        items, owners = items.where(is_kept), owners[is_kept]
+        scores = self.scores(histories, question, items) if len(owners) else np.empty(0, np.float32)
+        is_filled = scores == 0
+        ties = np.where(is_filled, self._fallback[1][items.columns], items.columns)
+        order = np.lexsort((ties, -scores, is_filled, owners))
+        places = np.arange(len(order)) - items.offsets[owners]
+        shape, is_listed = (items.n_rows, min(n, items.lengths.max(initial=1))), places < n
+        n_scored = np.bincount(owners[~is_filled], minlength=items.n_rows)
+        ranked = Ranked(np.full(shape, -1, np.int32), np.zeros(shape, np.float32), n_scored)
+        cells, listed = (owners[is_listed], places[is_listed]), order[is_listed]
+        ranked.items[cells], ranked.scores[cells] = items.columns[listed], scores[listed]
+        return ranked
+
     def similar(
         self, targets: History, question: Question, eligible: Eligibility, n: int, advance: Advance = no_progress
     ) -> Ranked:
@@ -87,7 +125,7 @@ class Lister:
         items, scores = lists or Lists.empty(histories.n_users, 1)
         is_listed = items >= 0
         scores[~is_listed] = 0
-        return Ranked(items, scores, is_listed.sum(axis=1))
+        return Ranked(items, scores, np.add.reduce(is_listed, axis=1))
 
     @cached_property
     def _fallback(self) -> tuple[Indices, Indices]:

@@ -1,6 +1,6 @@
 """The model that users hold, and how to open a saved one."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import cached_property, partial
@@ -18,31 +18,26 @@ from chebycf.data.ids import Vocabulary
 from chebycf.data.options import ReadOptions, Rules
 from chebycf.data.reading import Source, read_events_like
 from chebycf.errors import EmptySourceError, SettingError
-from chebycf.kernels.arrays import Eligibility, Floats, Longs, SparseRows
-from chebycf.kernels.memory import require_memory
+from chebycf.kernels.arrays import Floats, Longs
 from chebycf.methods.base import Engine, Method
 from chebycf.model import storage
+from chebycf.model.answers import Answers, Whom
 from chebycf.model.container import Place
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import check_orientation, merged_reported, read_reported, without_reported
 from chebycf.model.listing import Lister, Ranked
 from chebycf.model.machine import Machine
-from chebycf.model.requests import Id, Ids, Subjects, as_sequence, history, known_indices, question
-from chebycf.model.restrictions import ItemList, Restrictions
-from chebycf.model.results import Result, Results, frame_of
+from chebycf.model.recent import RecentEvents
+from chebycf.model.requests import Basket, Id, Ids, Subjects, as_sequence, known_indices
+from chebycf.model.restrictions import Limits
+from chebycf.model.results import Result, frame_of, with_own_ids
 from chebycf.model.single import Single
-from chebycf.progress import Advance, Reporter
-from chebycf.scoring.history import History
-from chebycf.scoring.scorer import Horizon, Question
+from chebycf.progress import Reporter
+from chebycf.scoring.scorer import Horizon
 from chebycf.spectral.filter import Filter
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_ROWS_PER_BATCH = 1 << 20
-_FEWEST_LISTS_PER_BATCH = 64
-_LISTS_WORTH_A_BAR = 1000
-_SCORES_PER_BATCH = 1 << 24
 
 
 class Model:
@@ -122,14 +117,19 @@ class Model:
         return self._fitted.engine
 
     @cached_property
+    def answers(self) -> Answers:
+        """Its calls before their results become frames, which is what the server and `evaluate` need."""
+        return Answers(self._fitted, self._machine)
+
+    @property
     def lister(self) -> Lister:
         """Its lists, scores and explanations for histories of item indices, which is what the adapters need."""
-        return Lister(self.engine, self._machine)
+        return self.answers.lister
 
     @cached_property
     def single(self) -> Single:
         """One list at a time, also without pandas: `model.single.for_history(["mug"], n=5).records()`."""
-        return Single(self._for_users, self._for_history, self._for_items)
+        return Single(self.answers)
 
     @property
     def machine(self) -> Machine:
@@ -150,148 +150,236 @@ class Model:
         self,
         users: Ids | None = None,
         *,
-        n: int = 10,
-        allow: ItemList = None,
-        deny: ItemList = None,
+        recent: RecentEvents | None = None,
         exclude_seen: bool = True,
         horizon: Horizon | None = None,
         progress: bool | None = None,
+        **limits: Unpack[Limits],
     ) -> "pd.DataFrame":
         """Return each user's best items.
 
         Parameters
         ----------
         users : ids, optional
-            Left out, every user. An unknown user gets the most popular items.
+            Left out, the users in `recent`, or else every user. One with no events gets the most popular items.
+        recent : events, or a mapping from user to items, optional
+            What known or new users have done since the fit, read by the rules of the model's log. It may leave out
+            the times, the weights and the types. With no times it is oldest first. The model does not change.
+        exclude_seen : bool, default True
+            False lets a user's own items come back, for repeat purchases. A ranker with a target hides only the items
+            that the user did the target to.
+        horizon : "period" or "next", optional
+            Whether the list is for the coming weeks or for the very next item. Left out, it is "next" with `recent`,
+            and else what suits the log. A graph filter has one list for both.
+        progress : bool, optional
+            Whether to show a bar. Left out, it shows on a terminal.
         n : int, default 10
-            A list is this long unless fewer items are eligible.
+            A list is this long unless fewer items are eligible. Every call that lists takes this and the next two.
         allow, deny : item ids, or each user's own as a mapping, a Series of lists or a frame, optional
             Applied before the best n are taken. Users who have no list of their own are not restricted. Unknown
             ids are ignored, with an `UnmatchedIdsWarning` if that leaves none.
-        exclude_seen : bool, default True
-            False lets a user's own items come back, for repeat purchases.
-        horizon : "period" or "next", optional
-            Whether the list is for the coming weeks or for the very next item. A graph filter has one list for both.
-        progress : bool, optional
-            Whether to show a bar. Left out, it shows on a terminal.
 
         Returns
         -------
         pandas.DataFrame
             `user_id`, `item_id`, `score`, `rank` and `source`, in the order of the request. Ties go to the
-            earlier item id. `source` is "popular", and the score 0, for a row filled in because the filter
+            earlier item id. `source` is "popular", and the score 0, for a row filled in because the model
             reached too few items; otherwise it is "filter".
         """
-        frame = frame_of(self._for_users(users, n, allow, deny, exclude_seen, horizon, progress))
-        if not self.events.users.is_text and frame["user_id"].dtype != np.int64:
-            # A stranger's id was text, which made the whole Arrow column text. A frame can hold both kinds.
-            indices = self.events.users.indices(frame["user_id"])
-            frame["user_id"] = np.where(indices < 0, frame["user_id"], self.user_ids[indices].astype(object))
-        return frame
+        whom = self.answers.users(users, recent)
+        results = self.answers.best(whom, exclude_seen=exclude_seen, horizon=horizon, progress=progress, **limits)
+        return self._users_frame(whom, results)
 
     def recommend_batches(
         self,
         users: Ids | None = None,
         *,
-        n: int = 10,
-        allow: ItemList = None,
-        deny: ItemList = None,
+        recent: RecentEvents | None = None,
         exclude_seen: bool = True,
         horizon: Horizon | None = None,
         progress: bool | None = None,
         events: Events | None = None,
+        **limits: Unpack[Limits],
     ) -> Iterator[pa.Table]:
         """Yield the rows of `recommend` as Arrow tables of about a million rows, so that memory stays bounded.
 
         Given `events`, the users and their histories are those, and not the model's. Unknown items are ignored.
         """
-        return map(Result.table, self._for_users(users, n, allow, deny, exclude_seen, horizon, progress, events))
+        if events is not None and recent is not None:
+            raise SettingError("Give events, which replace the model's histories, or recent, which adds to them.")
+        whom = self.answers.users(users, recent) if events is None else self.answers.users_of(events, users)
+        results = self.answers.best(whom, exclude_seen=exclude_seen, horizon=horizon, progress=progress, **limits)
+        return map(Result.table, results)
 
     def recommend_for(
-        self,
-        items: Ids | Mapping[Any, float],
-        *,
-        n: int = 10,
-        allow: Ids | None = None,
-        deny: Ids | None = None,
-        exclude_seen: bool = True,
-        horizon: Horizon | None = None,
+        self, items: Basket, *, exclude_seen: bool = True, horizon: Horizon | None = None, **limits: Unpack[Limits]
     ) -> "pd.DataFrame":
         """Return the best items for one history, as `recommend` does but without the `user_id` column.
 
         `items` are ids, oldest first, or a mapping from id to weight. Unknown ones are ignored. The horizon is "next"
         unless another is given.
         """
-        return frame_of(self._for_history(items, n, allow, deny, exclude_seen, horizon))
+        return self.single.for_history(items, exclude_seen=exclude_seen, horizon=horizon, **limits).frame()
+
+    def recommend_again(
+        self,
+        users: Ids | None = None,
+        *,
+        recent: RecentEvents | None = None,
+        horizon: Horizon | None = None,
+        progress: bool | None = None,
+        **limits: Unpack[Limits],
+    ) -> "pd.DataFrame":
+        """Return only each user's own items, the likeliest to return first.
+
+        The columns and scores are those of `recommend` with `exclude_seen=False`. A user with no events has no rows.
+        It needs a ranker of a log with repeats.
+        """
+        whom = self.answers.users(users, recent)
+        return self._users_frame(whom, self.answers.again(whom, horizon=horizon, progress=progress, **limits))
+
+    def again_batches(
+        self,
+        users: Ids | None = None,
+        *,
+        recent: RecentEvents | None = None,
+        horizon: Horizon | None = None,
+        progress: bool | None = None,
+        **limits: Unpack[Limits],
+    ) -> Iterator[pa.Table]:
+        """Yield the rows of `recommend_again` as Arrow tables of about a million rows."""
+        whom = self.answers.users(users, recent)
+        return map(Result.table, self.answers.again(whom, horizon=horizon, progress=progress, **limits))
 
     def similar_items(
-        self,
-        items: Ids | None = None,
-        *,
-        n: int = 10,
-        allow: ItemList = None,
-        deny: ItemList = None,
-        progress: bool | None = None,
+        self, items: Ids | None = None, *, progress: bool | None = None, **limits: Unpack[Limits]
     ) -> "pd.DataFrame":
-        """Return the items that score highest for a history of each item alone. Left out, `items` is every item.
+        """Return each item's alternatives. Left out, `items` is every item.
 
-        The columns are `target_item_id`, `item_id`, `score` and `rank`. A list never holds its own target, nor an
-        item that the filter does not reach. An unknown target raises `UnknownIdError`. A model that follows trends
-        answers from a filter without them.
+        The columns are `target_item_id`, `item_id`, `score` and `rank`. A list never holds its own target, and has no
+        fallback. An unknown target raises `UnknownIdError`. A mapping in `allow` or `deny` is by target.
         """
-        return frame_of(self._for_items(items, n, allow, deny, progress))
+        return frame_of(self.answers.similar(items, progress=progress, **limits))
 
     def similar_batches(
+        self, items: Ids | None = None, *, progress: bool | None = None, **limits: Unpack[Limits]
+    ) -> Iterator[pa.Table]:
+        """Yield the rows of `similar_items` as Arrow tables of about a million rows."""
+        return map(Result.table, self.answers.similar(items, progress=progress, **limits))
+
+    def bought_together(
+        self, items: Ids | None = None, *, progress: bool | None = None, **limits: Unpack[Limits]
+    ) -> "pd.DataFrame":
+        """Return each item's complements, as `similar_items` does. It needs a ranker of a log with baskets."""
+        return frame_of(self.answers.together(items, progress=progress, **limits))
+
+    def together_batches(
+        self, items: Ids | None = None, *, progress: bool | None = None, **limits: Unpack[Limits]
+    ) -> Iterator[pa.Table]:
+        """Yield the rows of `bought_together` as Arrow tables of about a million rows."""
+        return map(Result.table, self.answers.together(items, progress=progress, **limits))
+
+    def audience(
         self,
         items: Ids | None = None,
         *,
-        n: int = 10,
-        allow: ItemList = None,
-        deny: ItemList = None,
+        exclude_seen: bool = True,
         progress: bool | None = None,
-    ) -> Iterator[pa.Table]:
-        """Yield the rows of `similar_items` as Arrow tables of about a million rows."""
-        return map(Result.table, self._for_items(items, n, allow, deny, progress))
+        **limits: Unpack[Limits],
+    ) -> "pd.DataFrame":
+        """Return the users to tell about each item, as `target_item_id`, `user_id`, `score` and `rank`.
 
-    def explain(self, user: Id, item: Id, *, horizon: Horizon | None = None) -> "pd.DataFrame":
+        Those who have the item are left out, unless `exclude_seen` is False. Here `allow` and `deny` hold users. The
+        first call indexes the users, and later ones are quick.
+        """
+        return frame_of(self.answers.audience(items, exclude_seen=exclude_seen, progress=progress, **limits))
+
+    def audience_batches(
+        self,
+        items: Ids | None = None,
+        *,
+        exclude_seen: bool = True,
+        progress: bool | None = None,
+        **limits: Unpack[Limits],
+    ) -> Iterator[pa.Table]:
+        """Yield the rows of `audience` as Arrow tables of about a million rows."""
+        return map(Result.table, self.answers.audience(items, exclude_seen=exclude_seen, progress=progress, **limits))
+
+    def rerank(
+        self,
+        items: Ids,
+        user: Id | None = None,
+        *,
+        history: Basket | None = None,
+        recent: RecentEvents | None = None,
+        exclude_seen: bool = True,
+        horizon: Horizon | None = None,
+        **limits: Unpack[Limits],
+    ) -> "pd.DataFrame":
+        """Put items in order for a user, a history or both, as `item_id`, `score` and `rank`.
+
+        Every item comes back once, the user's own too, unless `n`, `allow` or `deny` leave it out. Unknown ones come
+        last, in the order given. The scores are those of `recommend` with the same `exclude_seen` and `horizon`.
+        """
+        if recent is not None and (user is None or history is not None):
+            raise SettingError("recent needs a user, and takes the place of a history.")
+        whom = self.answers.one(user, history) if recent is None else self.answers.users([user], recent)
+        result = self.answers.rerank(items, whom, exclude_seen=exclude_seen, horizon=horizon, **limits)
+        return with_own_ids(result.frame(), "item_id", self.items)
+
+    def explain(
+        self,
+        user: Id,
+        item: Id,
+        *,
+        recent: RecentEvents | None = None,
+        exclude_seen: bool = True,
+        horizon: Horizon | None = None,
+    ) -> "pd.DataFrame":
         """Return what each item in a user's history adds to an item's score, largest first.
 
-        The columns are `item_id` and `contribution`. They add up to the served score.
-        A ranker, or a filter with a trending term, also has the column `source`: "history", or else "trending" or
-        "popular" for the one row, under the item's own id, that the history does not cause.
-        An unknown user or item raises `UnknownIdError`.
+        The columns are `item_id` and `contribution`. They add up to the score that `recommend` serves with the same
+        options. A ranker, or a filter with a trending term, also has the column `source`: "history", or else
+        "trending" or "popular" for the one row, under the item's own id, that the history does not cause. A ranker's
+        `reason` says the cause in a shopper's terms. An unknown user or item raises `UnknownIdError`.
         """
-        return self._explain(self._histories_of([user]), item, horizon)
+        whom = self.answers.users([user], recent, must_know=True)
+        return self.answers.explain(whom, item, exclude_seen=exclude_seen, horizon=horizon).frame()
 
     def explain_for(
-        self, items: Ids | Mapping[Any, float], item: Id, *, horizon: Horizon | None = None
+        self, items: Basket, item: Id, *, exclude_seen: bool = True, horizon: Horizon | None = None
     ) -> "pd.DataFrame":
         """Explain an item's score for one history, which is given as to `recommend_for`."""
-        return self._explain(history(self.items, items), item, horizon or "next")
+        whom = self.answers.one(None, items)
+        return self.answers.explain(whom, item, exclude_seen=exclude_seen, horizon=horizon).frame()
 
-    def score(self, users: Ids, *, exclude_seen: bool = True, horizon: Horizon | None = None) -> Floats:
+    def score(
+        self,
+        users: Ids,
+        *,
+        recent: RecentEvents | None = None,
+        exclude_seen: bool = True,
+        horizon: Horizon | None = None,
+    ) -> Floats:
         """Return the scores as a float32 array of users x `item_ids`, the users' own items included.
 
-        They are those that `recommend` serves with the same `exclude_seen` and `horizon`. An unknown user raises
-        `UnknownIdError`.
+        They are those that `recommend` serves with the same options. An unknown user raises `UnknownIdError`.
         """
-        histories, asked, every_item = (
-            self._histories_of(users),
-            question(exclude_seen, horizon),
-            self.lister.every_item,
-        )
-        n_users, n_items = histories.n_users, len(every_item)
-        job = f"Scoring every item for {n_users:,} users"
-        require_memory(4 * n_users * n_items, job, "Ask for fewer at a time, or use `recommend`.")
-        scores, size = (
-            np.empty((n_users, n_items), np.float32),
-            max(_SCORES_PER_BATCH // n_items, _FEWEST_LISTS_PER_BATCH),
-        )
-        for first in range(0, n_users, size):
-            some = histories.part(run := slice(first, first + size))
-            items = SparseRows.of(np.arange(some.n_users + 1) * n_items, np.tile(every_item, some.n_users))
-            scores[run] = self.lister.scores(some, asked, items).reshape(-1, n_items)
-        return scores
+        whom = self.answers.users(users, recent, must_know=True)
+        return self.answers.scores(whom, exclude_seen=exclude_seen, horizon=horizon)
+
+    def item_vectors(self, items: Ids | None = None) -> Floats:
+        """Return a ranker's vectors as a float32 array, with a row for each of `items`, or else of `item_ids`."""
+        vectors = self.engine.item_vectors()
+        return vectors if items is None else vectors[known_indices(self.items, "item", items)]
+
+    def user_vectors(self, users: Ids | None = None, *, recent: RecentEvents | None = None) -> Floats:
+        """Return a row for each user, in the order of `recommend`. Its dot product with an item's vector is their fit.
+
+        That is one of the ranker's signals, and not its score. An unknown user raises `UnknownIdError`.
+        """
+        whom = self.answers.users(users, recent, must_know=True)
+        return self.engine.user_vectors(whom.histories(slice(0, whom.count)))
 
     def update(
         self, source: Source, *, catalogue: Any = None, progress: bool | None = None, **options: Unpack[ReadOptions]
@@ -363,7 +451,7 @@ class Model:
             "users": fitted.report.n_users,
             "items": len(self.items),
             "pairs": fitted.report.n_pairs,
-            "titles": self._results.n_titles,
+            "titles": self.answers.results.n_titles,
             "events": str(fitted.report),
             "validation": self.validation,
             "remarks": list(fitted.remarks),
@@ -373,90 +461,13 @@ class Model:
         self, user_indices: Longs, n: int, *, exclude_seen: bool, progress: bool | None, horizon: Horizon | None = None
     ) -> Iterator[tuple[slice, Ranked]]:
         """Yield the lists of `recommend` as positions in `item_ids`, for positions in `user_ids` or -1."""
-        users, asked = Subjects(self.events.users, user_indices, {}), question(exclude_seen, horizon)
-        return self._ranked(self.lister.best, self.events.histories.take, users, asked, n, None, None, progress)
+        log = self.events
+        whom = Whom(Subjects(log.users, user_indices, {}), lambda run: log.histories.take(user_indices[run]))
+        return self.answers.ranked(whom, whom.question(exclude_seen, horizon), n, progress)
 
-    def _for_users(
-        self,
-        users: Ids | None,
-        n: int = 10,
-        allow: ItemList = None,
-        deny: ItemList = None,
-        exclude_seen: bool = True,
-        horizon: Horizon | None = None,
-        progress: bool | None = None,
-        events: Events | None = None,
-    ) -> Iterator[Result]:
-        log = self.events if events is None else events
-        subjects, asked = Subjects.of(log.users, users), question(exclude_seen, horizon)
-        histories = log.histories if events is None else log.over(self.items, self._fitted.kinds).histories
-        batches = self._ranked(self.lister.best, histories.take, subjects, asked, n, allow, deny, progress)
-        ids = subjects.labels()
-        return (self._results.of_lists(ranked, {"user_id": ids[run]}, sources=True) for run, ranked in batches)
-
-    def _for_items(
-        self,
-        items: Ids | None,
-        n: int = 10,
-        allow: ItemList = None,
-        deny: ItemList = None,
-        progress: bool | None = None,
-    ) -> Iterator[Result]:
-        indices = np.arange(len(self.items)) if items is None else known_indices(self.items, "item", items)
-        targets = Subjects(self.items, indices, {})
-        batches = self._ranked(self.lister.similar, History.one_each, targets, Question(), n, allow, deny, progress)
-        ids = targets.labels()
-        return (self._results.of_lists(ranked, {"target_item_id": ids[run]}, sources=False) for run, ranked in batches)
-
-    def _for_history(
-        self,
-        items: Ids | Mapping[Any, float],
-        n: int = 10,
-        allow: ItemList = None,
-        deny: ItemList = None,
-        exclude_seen: bool = True,
-        horizon: Horizon | None = None,
-    ) -> Iterator[Result]:
-        fresh, asked = history(self.items, items), question(exclude_seen, horizon or "next")
-        batches = self._ranked(self.lister.best, lambda _: fresh, None, asked, n, allow, deny, False)
-        return (self._results.of_lists(ranked, {}, sources=True) for _, ranked in batches)
-
-    def _ranked(
-        self,
-        rank: Callable[[History, Question, Eligibility, int, Advance], Ranked],
-        histories_of: Callable[[Longs], History],
-        subjects: Subjects | None,
-        asked: Question,
-        n: int,
-        allow: ItemList,
-        deny: ItemList,
-        progress: bool | None,
-    ) -> Iterator[tuple[slice, Ranked]]:
-        """Check a request at once, and rank it as its batches are asked for. With no `subjects`, it is of one list."""
-        n = min(whole_number("n", n, 1), len(self.items))
-        size = max(_ROWS_PER_BATCH // max(n, 16), _FEWEST_LISTS_PER_BATCH)
-        indices = np.zeros(1, np.int64) if subjects is None else subjects.indices
-        restrictions = Restrictions(self.items, self.catalogue, self.lister.every_item, subjects, allow, deny)
-        reporter = Reporter(progress if len(indices) >= _LISTS_WORTH_A_BAR else False)
-
-        def batches() -> Iterator[tuple[slice, Ranked]]:
-            with reporter.stage("Ranking", len(indices)) as advance:
-                for first in range(0, max(len(indices), 1), size):
-                    run = slice(first, first + size)
-                    yield run, rank(histories_of(indices[run]), asked, restrictions.eligibility(run), n, advance)
-
-        return batches()
-
-    def _histories_of(self, users: Ids) -> History:
-        return self.events.histories.take(known_indices(self.events.users, "user", users))
-
-    def _explain(self, seen: History, item: Id, horizon: Horizon | None) -> "pd.DataFrame":
-        target = known_indices(self.items, "item", [item]).item()
-        return frame_of([self._results.of_explanation(self.lister.explain(seen, question(True, horizon), target))])
-
-    @cached_property
-    def _results(self) -> Results:
-        return Results(self.items, self._fitted.catalogue)
+    def _users_frame(self, whom: Whom, results: Iterator[Result]) -> "pd.DataFrame":
+        frame, has_strangers = frame_of(results), whom.subjects is not None and whom.subjects.strangers
+        return with_own_ids(frame, "user_id", self.events.users) if has_strangers else frame
 
 
 def load(path: Place, *, device: str = "cpu", threads: int | None = None, mapped: bool = False) -> Model:

@@ -16,6 +16,7 @@ from chebycf.scoring.scorer import Horizon, Question
 
 type Id = str | int | float | np.generic
 type Ids = Id | Iterable[Any]
+type Basket = Ids | Mapping[Any, float]
 
 _PLAIN_IDS = frozenset({str, int})
 
@@ -70,7 +71,7 @@ def may_hold_weights(items: Vocabulary, ids: Any) -> bool:
     return not numbers_rows and ids.index.nlevels == 1 and bool((items.indices(ids.index) >= 0).any())
 
 
-def history(items: Vocabulary, ids: Ids | Mapping[Any, float]) -> History:
+def history(items: Vocabulary, ids: Basket) -> History:
     """Return the known items as one history. A sequence is oldest first, and a mapping gives their weights."""
     if type(ids) is list or not isinstance(ids, Mapping):
         if may_hold_weights(items, ids):
@@ -101,8 +102,14 @@ class Subjects(NamedTuple):
             return cls(vocabulary, np.arange(len(vocabulary)), {})
         values = as_sequence("users", ids)
         indices = vocabulary.indices(values)
-        strangers = {int(place): stranger_text(values[place]) for place in np.flatnonzero(indices < 0)}
+        strangers = {place: stranger_text(values[place]) for place in (indices < 0).nonzero()[0].tolist()}
         return cls(vocabulary, indices, strangers)
+
+    def distinct(self) -> Self:
+        """Keep each one where it first stands."""
+        keys = list(dict.fromkeys(self.keys()))
+        indices = np.array([-1 if isinstance(key, str) else key for key in keys], np.int64)
+        return type(self)(self.vocabulary, indices, {at: key for at, key in enumerate(keys) if isinstance(key, str)})
 
     def labels(self) -> Any:
         """Return each one's id, as a column of a `Result`. Integers become text only beside a stranger's text."""

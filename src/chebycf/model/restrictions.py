@@ -1,4 +1,4 @@
-"""Allow and deny lists: reading them from any container, and making sure that none switches itself off unseen."""
+"""What a request lets its lists hold. Allow and deny lists come in any container, and none switches off unseen."""
 
 import os
 import re
@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from chebycf.checks import whole_number
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.ids import Vocabulary, spell
 from chebycf.data.reading.columns import usual_columns
@@ -27,7 +28,24 @@ _IDS_TO_DIAGNOSE = 32
 _no_lists = lru_cache(4)(SparseRows.empty)
 
 
-def plain_list(name: str, lists: ItemList, items: Vocabulary) -> Any:
+class Limits(TypedDict, total=False):
+    """The options of every call that lists. `Model.recommend` describes them, and `Restrictions` applies them."""
+
+    n: int
+    allow: ItemList
+    deny: ItemList
+
+
+class Listable(NamedTuple):
+    """What lists are made of: a model's items or, for an audience, its users. `every` holds all their indices."""
+
+    kind: str
+    ids: Vocabulary
+    every: Indices
+    catalogue: Catalogue | None = None
+
+
+def plain_list(name: str, lists: ItemList, items: Vocabulary, *, of_users: bool = False) -> Any:
     """Return None, a sequence of ids that holds for everyone, or a dict of each user's own sequence.
 
     In a dict, the key `...` holds a list for everyone as well.
@@ -36,7 +54,7 @@ def plain_list(name: str, lists: ItemList, items: Vocabulary) -> Any:
     if given is None:
         return None
     if hasattr(given, "columns"):
-        return read_id_list(given)
+        return read_id_list(given, of_users=of_users)
     if isinstance(given, Mapping):
         return {owner: _ids(name, ids) for owner, ids in given.items() if ids is not None}
     if hasattr(given, "iloc") and given.dtype.kind == "O" and any(map(is_collection, given)):
@@ -65,24 +83,20 @@ def _ids(name: str, ids: Ids) -> Any:
 
 
 class Restrictions:
-    """A request's allow and deny lists. Each is shared, or maps a subject's id to a list of its own.
+    """A request's `Limits`. An allow or deny list is shared, or maps a subject's id to a list of its own.
 
     For a few requests, each list costs its own size and not the catalogue's.
     """
 
-    def __init__(
-        self,
-        items: Vocabulary,
-        catalogue: Catalogue | None,
-        every_item: Indices,
-        subjects: Subjects | None,
-        allow: ItemList,
-        deny: ItemList,
-    ) -> None:
-        self._items, self._catalogue, self._subjects = items, catalogue, subjects
-        self._count = 1 if subjects is None else len(subjects.indices)
+    def __init__(self, listable: Listable, subjects: Subjects | None, limits: Limits) -> None:
+        if not limits.keys() <= Limits.__optional_keys__:
+            raise TypeError(f"This call takes no option {min(limits.keys() - Limits.__optional_keys__)!r}.")
+        self.n = whole_number("n", limits.get("n", 10), 1)
+        self._kind, self._items, every_item, self._catalogue = listable
+        self._subjects, self._count = subjects, 1 if subjects is None else len(subjects.indices)
         self._own: dict[str, tuple[SparseRows, Longs]] = {}
-        wanted, barred = self._read("allow", allow), self._read("deny", deny)
+        self._given: dict[str, list[Any]] = {"allow": [], "deny": []}
+        wanted, barred = self._read("allow", limits.get("allow")), self._read("deny", limits.get("deny"))
         self._candidates = every_item if wanted is None else wanted
         if barred is not None and wanted is None and "deny" not in self._own and self._count <= _FEW_REQUESTS:
             self._own["deny"] = SparseRows.row(barred), np.zeros(self._count, np.int64)
@@ -101,16 +115,24 @@ class Restrictions:
             allowed, restricted = lists.take(rows[run]), rows[run] >= 0
         return Eligibility(self._candidates, denied, allowed, restricted)
 
+    def permitted(self, unknown: list[str]) -> list[str]:
+        """Return those of some ids that the model lacks which a request for one list lets through."""
+        for name, lists in self._given.items() if unknown else ():
+            for listed in (set(map(spell, ids)) for ids in lists):
+                unknown = [text for text in unknown if (text in listed) == (name == "allow")]
+        return unknown
+
     def _read(self, name: str, given: ItemList) -> Indices | None:
         """Return the rising indices of a shared list. Keep any lists of the subjects' own."""
-        if (lists := plain_list(name, given, self._items)) is None:
+        if given is None:
             return None
-        shared = lists
+        shared = lists = plain_list(name, given, self._items, of_users=self._kind == "user")
         if isinstance(lists, dict):
             shared = lists.pop(..., None)
             self._own[name] = self._own_lists(name, lists)
         if shared is None:
             return None
+        self._given[name].append(shared)
         indices = self._indices(name, shared)
         return np.unique(indices[indices >= 0]).astype(np.int32)
 
@@ -126,6 +148,8 @@ class Restrictions:
         rows = np.array([row_of.get(key, -1) for key in self._subjects.keys()], np.int64)  # noqa: SIM118
         if lists and (owners.indices < 0).all() and (rows < 0).all():
             self._no_owner(name, list(owners.strangers.values()), list(chain.from_iterable(by_key.values())))
+        if self._count == 1 and rows[0] >= 0:
+            self._given[name].append(list(by_key.values())[rows[0]])
         indices = self._indices(name, list(chain.from_iterable(by_key.values())))
         offsets = np.append(0, np.cumsum(indices >= 0))[np.cumsum([0, *map(len, by_key.values())])]
         return SparseRows.of(offsets, indices[indices >= 0]), rows
@@ -140,16 +164,23 @@ class Restrictions:
         """A list may well hold only items that never sold. It is an error where it names known items in another way."""
         for text in texts:
             if (self._items.indices([piece.strip() for piece in re.split("[,;\t\n]", text)]) >= 0).any():
-                raise SettingError(f"{name} holds {text!r}, which is no item. Pass each id alone, without spaces.")
+                raise SettingError(
+                    f"{name} holds {text!r}, which is no {self._kind}. Pass each id alone, without spaces."
+                )
         catalogue = self._catalogue
         if texts and catalogue and catalogue.items.index(texts[0]) < 0 <= catalogue.titles.index(texts[0]).as_py():
             raise SettingError(f"{name} takes ids, and {texts[0]!r} is a title.")
         effect = "denies nothing" if name == "deny" else "allows nothing"
-        warn_unmatched(f"The model knows none of the items in {name}, so it {effect}. Check how its ids are written.")
+        warn_unmatched(
+            f"The model knows none of the {self._kind}s in {name}, so it {effect}. Check how its ids are written."
+        )
 
     def _no_owner(self, name: str, owners: list[str], ids: list[Any]) -> None:
         if len(owners) > 1 and usual_columns(owners, "user") and usual_columns(owners, "item"):
             raise SettingError(f"{name} is a dict of columns. Pass it as a frame, or map each user to their items.")
         if self._items.is_text and (self._items.indices(owners) >= 0).any() and (self._items.indices(ids) < 0).all():
-            raise SettingError(f"{name} has items where the users belong. Pass a list of them, or map users to items.")
+            listed, keys = ("items", "users") if self._kind == "item" else ("users", "items")
+            raise SettingError(
+                f"{name} has {listed} where the {keys} belong. Pass a list of them, or map {keys} to {listed}."
+            )
         warn_unmatched(f"{name} has lists only for ids that neither the model nor the request has, so it does nothing.")

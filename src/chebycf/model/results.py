@@ -1,7 +1,7 @@
 """Results of raw ids, with RecTools' column names. Only a frame imports pandas."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from chebycf.data.catalogue import Catalogue
 from chebycf.data.ids import Vocabulary
 from chebycf.kernels.arrays import Indices
 from chebycf.model.listing import Ranked
+from chebycf.model.requests import Subjects
 from chebycf.scoring.scorer import Explanation
 
 if TYPE_CHECKING:
@@ -35,10 +36,14 @@ class Result(NamedTuple):
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        columns = [own if isinstance(own, np.ndarray) else pd.array(own, _text_type()) for own in self.columns.values()]
-        # pandas takes half as long if it need not work out the type of the names.
-        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
-        frame.columns = _header(*self.columns).copy()
+        text, count = _text_type(), len(next(iter(self.columns.values())))
+        as_text = partial(
+            pd.arrays.ArrowStringArray if getattr(text, "storage", "") == "pyarrow" else pd.array, dtype=text
+        )
+        columns = [own if isinstance(own, np.ndarray) else as_text(own) for own in self.columns.values()]
+        # pandas takes a third as long if it need not work out the index and the type of the names.
+        frame = pd.DataFrame(dict(enumerate(columns)), _index(count).view(), copy=False)
+        frame.columns = _header(*self.columns).view()
         return frame
 
 
@@ -49,11 +54,26 @@ def frame_of(results: Iterable[Result]) -> "pd.DataFrame":
     return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
 
+def with_own_ids(frame: "pd.DataFrame", column: str, ids: Vocabulary) -> "pd.DataFrame":
+    """Give known integers their type back, where a stranger's text made a whole column text. A frame can hold both."""
+    if not ids.is_text and frame[column].dtype != np.int64:
+        indices = ids.indices(frame[column])
+        frame[column] = np.where(indices < 0, frame[column], ids.ids[indices].astype(object))
+    return frame
+
+
 @cache
 def _header(*names: str) -> Any:
     import pandas as pd
 
     return pd.Index(names)
+
+
+@lru_cache(256)
+def _index(count: int) -> Any:
+    import pandas as pd
+
+    return pd.RangeIndex(count)
 
 
 def _text_type() -> Any:
@@ -79,6 +99,23 @@ class Results:
         if sources:
             columns["source"] = _SOURCES.take((places >= ranked.n_filtered[lists]).view(np.int8))
         return self._result({name: ids.take(lists) for name, ids in subjects.items()}, ranked.items[listed], columns)
+
+    def of_audience(self, ranked: Ranked, targets: dict[str, Any], users: Vocabulary) -> Result:
+        listed = ranked.items >= 0
+        lists, places = listed.nonzero()
+        ids = Subjects(users, ranked.items[listed], {}).labels()
+        first = {name: own.take(lists) for name, own in targets.items()}
+        return Result({**first, "user_id": ids, "score": ranked.scores[listed], "rank": places + 1})
+
+    def of_reranking(self, ranked: Ranked, unknown: list[str], n: int) -> Result:
+        """Return one list with the `unknown` ids at its end, cut to n rows."""
+        known = ranked.items[ranked.items >= 0]
+        strangers = dict(enumerate(unknown[: n - len(known)], len(known)))
+        items = np.append(known, np.full(len(strangers), -1))
+        scores = np.append(ranked.scores[0, : len(known)], np.zeros(len(strangers), np.float32))
+        columns = {"item_id": Subjects(self._items, items, strangers).labels(), "score": scores}
+        titles = {} if self._titles is None else {"title": self._titles.take(pa.array(items, mask=items < 0))}
+        return Result({**columns, "rank": np.arange(1, len(items) + 1), **titles})
 
     def of_explanation(self, explanation: Explanation) -> Result:
         items, parts, sources, reasons = explanation

@@ -1,20 +1,12 @@
 """One list at a time, as a view of the model's own calls."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import NamedTuple, Unpack
 
-from chebycf.model.requests import Id, Ids
-from chebycf.model.restrictions import ItemList
+from chebycf.model.answers import Answers
+from chebycf.model.requests import Basket, Id
+from chebycf.model.restrictions import Limits
 from chebycf.model.results import Result
 from chebycf.scoring.scorer import Horizon
-
-type Batches = Callable[..., Iterator[Result]]
-
-
-class Limits(TypedDict, total=False):
-    n: int
-    allow: ItemList
-    deny: ItemList
 
 
 class Options(Limits, total=False):
@@ -25,18 +17,17 @@ class Options(Limits, total=False):
 class Single(NamedTuple):
     """Gives the rows of `recommend`, `recommend_for` and `similar_items`, also without pandas."""
 
-    of_users: Batches
-    of_history: Batches
-    of_items: Batches
+    answers: Answers
 
-    def for_user(self, user: Id, **options: Unpack[Options]) -> Result:
-        [result] = self.of_users([user], **options)
+    def for_user(self, user: Id, history: Basket | None = None, **options: Unpack[Options]) -> Result:
+        """`history` is what the user has had since the fit."""
+        [result] = self.answers.best(self.answers.one(user, history), **options)
         return result
 
-    def for_history(self, items: Ids | Mapping[Any, float], **options: Unpack[Options]) -> Result:
-        [result] = self.of_history(items, **options)
+    def for_history(self, items: Basket, **options: Unpack[Options]) -> Result:
+        [result] = self.answers.best(self.answers.one(None, items), **options)
         return result
 
     def similar(self, item: Id, **options: Unpack[Limits]) -> Result:
-        [result] = self.of_items([item], **options)
+        [result] = self.answers.similar([item], **options)
         return result

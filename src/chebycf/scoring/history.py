@@ -78,7 +78,7 @@ class History(NamedTuple):
     def take(self, users: NDArray[np.integer]) -> Self:
         """Return these users' histories, where -1 is a stranger."""
         if len(users) == 1 and (user := users.item()) >= 0:
-            return self.part(slice(user, user + 1))
+            return self if len(self.offsets) == 2 else self.part(slice(user, user + 1))
         return self.of_events(*self.rows.locate(users))
 
     def part(self, users: slice) -> Self:
@@ -89,6 +89,17 @@ class History(NamedTuple):
     def where(self, is_kept: NDArray[np.bool_]) -> Self:
         """Return the same users with only some of their events."""
         return self.of_events(np.append(0, is_kept.cumsum())[self.offsets], is_kept)
+
+    def followed_by(self, later: Self) -> Self:
+        """Return each history with the same user's `later` events at its end. Those need its columns, but baskets."""
+        columns: list[Any] = [
+            None if own is None else frozen(np.concatenate([own, more]), own.dtype)  # type: ignore[arg-type]
+            for own, more in zip(self[1:5], later[1:5], strict=True)
+        ]
+        both = type(self)(frozen(self.offsets + later.offsets, np.int64), *columns, ordered=self.ordered)  # type: ignore[misc]
+        if self.n_users == 1:
+            return both
+        return both.of_events(both.offsets, np.append(self.owners, later.owners).argsort(kind="stable"))
 
     def sample(self, count: int) -> Self:
         """Return so many random histories that are not empty, or all of them."""

@@ -10,7 +10,7 @@ from chebycf.data.ids import Vocabulary
 from chebycf.data.options import FileOptions, check_options
 from chebycf.data.read_report import counted
 from chebycf.data.reading import Source
-from chebycf.data.reading.columns import header_test, item_columns, key_of, listed_names, usual_columns
+from chebycf.data.reading.columns import header_test, item_columns, key_of, listed_names, named_columns, usual_columns
 from chebycf.data.reading.sources import read_table
 from chebycf.data.reading.table import Table
 from chebycf.errors import DataError, EmptySourceError
@@ -28,7 +28,12 @@ class _WholeLinesError(Exception):
 
 
 def read_id_list(
-    path: Source, *, encoding: str | None = None, users: Vocabulary | None = None, items: Vocabulary | None = None
+    path: Source,
+    *,
+    encoding: str | None = None,
+    users: Vocabulary | None = None,
+    items: Vocabulary | None = None,
+    of_users: bool = False,
 ) -> Lists:
     """Read a file or a table of items to allow or deny.
 
@@ -36,6 +41,8 @@ def read_id_list(
     ----------
     users, items : Vocabulary, optional
         A model's ids. They tell what the columns are where no header does.
+    of_users : bool, default False
+        Whether the lists are of users, for everyone or for each item. Users and items then change places throughout.
 
     Returns
     -------
@@ -53,7 +60,8 @@ def read_id_list(
         return n_roles if n_roles > 1 or any(_LIST_HEADER.fullmatch(key_of(cell)) for cell in cells) else 0
 
     def read(table: Table) -> Lists:
-        columns = list_columns(table.names, table.label) if table.has_header else _unnamed_columns(table, users, items)
+        named = _user_list_columns if of_users else list_columns
+        columns = named(table.names, table.label) if table.has_header else _unnamed_columns(table, users, items)
         listed = table.with_ids(table.read(columns), {"item": columns["item"]})
         if "user" not in columns:
             return list(listed["item"].to_pylist())
@@ -84,6 +92,17 @@ def list_columns(names: Sequence[str], label: str) -> dict[str, int]:
             f"Its columns are {listed_names(names)}."
         )
     return {"user": users[0], "item": items[0]} if users else {"item": items[0]}
+
+
+def _user_list_columns(names: Sequence[str], label: str) -> dict[str, int]:
+    users = [0] if len(names) == 1 else usual_columns(names, "user") or usual_columns(names, "id")
+    items = usual_columns(names, "item") or named_columns(names, "target_item_id")
+    if len(users) != 1 or len(items) > 1 or users == items:
+        raise DataError(
+            f"{label} must hold one user id a line, or an item_id and a user_id column. "
+            f"Its columns are {listed_names(names)}."
+        )
+    return {"user": items[0], "item": users[0]} if items else {"item": users[0]}
 
 
 def _unnamed_columns(table: Table, users: Vocabulary | None, items: Vocabulary | None) -> dict[str, int]:

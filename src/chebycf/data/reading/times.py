@@ -25,7 +25,7 @@ _GROUPED_COUNT = re.compile(r"\d{3}([.,\s])\d{3}\1\d{3}|1(,\d{3}){3,}|1(\.\d{3})
 _SPREADSHEET_DAY = re.compile(r"[2-6]\d{4}([.,]\d*)?")  # Days since 1900, from 1954 to 2091.
 _SPREADSHEET_1970 = 25569
 _DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d{2,4}"
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?")
+ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?")
 _SAMPLE = 100
 _CLOCKS = [
     clock + zone
@@ -126,7 +126,7 @@ def time_reader(table: Table, position: int, rules: Rules, *, strict: bool) -> T
     if day_first is None and any(re.match(_DAY_AND_MONTH, value) for value in sample):
         day_first = _find_day_first(relation(), text, table.where(position))
     sql = _spelt(text, day_first)
-    return TimeReader(_checked(sql), False, day_first) if _most(sample, _ISO) or _count(head(), sql) else None
+    return TimeReader(_checked(sql), False, day_first) if _most(sample, ISO_TIME) or _count(head(), sql) else None
 
 
 def _is_dated(kind: pa.DataType) -> bool:

@@ -34,11 +34,11 @@ def fold(offsets: Longs, items: Indices, times: Doubles, weights: Floats) -> tup
 
 @kernel
 def fade(offsets: Longs, times: Doubles, half_life: float, least: float, weights: Floats) -> None:
-    """Scale each entry down towards `least` by its age within its row. A time of NaN counts as the latest."""
+    """Scale each entry down towards `least` by its age within its row. NaN and infinity count as the latest time."""
     for row in range(len(offsets) - 1):
         latest = -np.inf
         for entry in range(offsets[row], offsets[row + 1]):
-            if times[entry] > latest:
+            if latest < times[entry] < np.inf:
                 latest = times[entry]
         for entry in range(offsets[row], offsets[row + 1]):
             if times[entry] < latest:
