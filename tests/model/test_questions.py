@@ -125,7 +125,7 @@ def test_a_question_that_cannot_be_answered_says_what_is_missing(model, log, cha
         ("twice", once.again_batches),
         ("Ranker", chain_model.recommend_again),
         ("Ranker", chain_model.bought_together),
-        ("Ranker", chain_model.item_vectors),
+        ("no baskets", once.together_batches),
         ("no users", no_users.audience),
         ("no users", lambda: no_users.recommend(recent={3: [6]})),
         ("a user, a history", lambda: model.rerank([6])),

@@ -106,4 +106,6 @@ def _simplified(column: Any) -> Any:
         return plain_ids(column)
     if pa.types.is_null(column.type):
         return column.cast(pa.string())
+    if pa.types.is_string_view(column.type):  # Arrow cannot filter it.
+        return column.cast(pa.large_string())
     return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
