@@ -83,7 +83,7 @@ def test_lists_are_those_of_a_fit_of_the_same_frame(ml_ratings, ml_ds, make, fie
     for key, theirs in batch.recommend(pipeline, [3, 50, 7], n=5):
         assert_list(theirs, direct.recommend(key.user_id, n=5))
     session = RecQuery(user_id=3, session_items=ItemList([4, 22, 4]))
-    assert_list(recommend(pipeline, session, n=5), direct.recommend_for([4, 22], n=5))
+    assert_list(recommend(pipeline, session, n=5), direct.recommend_for([4, 22, 4], n=5))
     allow = [*ml_ds.user_row(3).ids()[:3].tolist(), 13, -5]
     assert_list(recommend(pipeline, 3, items=allow), direct.recommend(3, allow=allow, exclude_seen=False))
 

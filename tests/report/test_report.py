@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from graphs import chain, log
+from graphs import chain, clustered, log
 from matplotlib.figure import Figure
 from released.write_files import learned
 
@@ -39,13 +39,14 @@ def test_the_command_writes_a_page_with_every_part(run, tmp_path, parts):
     assert not re.search(r"<script|<link|https?:|src=\"(?!data:)", page)
 
 
-def test_a_ranker_without_test_events_has_every_figure(parts):
-    model = chebycf.fit(parts.train)
+def test_a_ranker_without_test_events_has_every_figure():
+    model = chebycf.fit(clustered(400, 240), chebycf.Ranker(rank=32))
     report, losses = Report(model), model.validation["signals"]
     assert set(report.figures()) == {*MEASURED, "validation", "signals", "response", "tuning"}
     [axes] = report.figure("signals").axes
     assert [label.get_text() for label in axes.get_yticklabels()] == list(losses)
     assert [bar.get_width() for bar in axes.patches] == [max(loss, 0) for loss in losses.values()]
+    assert list(report.figure("tuning").axes[0].lines[0].get_xdata()) == [16, 32]
     assert f"measured it on {model.validation['users']:,} users" in report.html()
 
 
@@ -57,6 +58,7 @@ def test_a_filter_that_the_first_release_chose_shows_its_contenders():
 def example_of(kind):
     needed = {
         "learned": learned(),
+        "ranker": chebycf.Ranker(rank=20),
         "chebyshev": chebycf.ChebyshevFilter(coefficients=(1, -1)),
     }
     return needed.get(kind.name) or kind(**{"eta": 6} if hasattr(kind, "eta") else {})

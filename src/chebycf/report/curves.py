@@ -20,7 +20,7 @@ Axes = Mapping[str, Sequence[Any]]
 _MOST_USERS, _FEWEST_USERS = 3000, 500
 _USERS_TIMES_PAIRS = 2 * 10**9  # Each user costs some passes over the pairs for each point.
 _FURTHER_ETA = 256  # The largest eta sets the time of the eigensolver.
-_LOWER_RANKS = 64  # Each of the ranker's points is a whole fit for each hold-out.
+_LOWER_RANKS = 64
 _FILTER_AXES: Axes = {
     "phi": (1, 1.5, 2, 4, 8, 15, 20),
     "alpha": (0, 0.1, 0.2, 0.3, 0.4, 0.5),
@@ -56,6 +56,8 @@ def tuning_curves(model: Model, n: int) -> Curves | None:
     ]
     most_users = min(max(_USERS_TIMES_PAIRS // events.matrix.nnz, _FEWEST_USERS), _MOST_USERS)
     plan = validation_plan(events, through, most_users)
+    if isinstance(through, Ranker):  # Each point is a whole fit for each hold-out.
+        plan = plan._replace(holdouts=plan.holdouts[:1])
     if not points or not plan.n_users:
         return None
     trials = ndcg_of(model, plan, list(dict.fromkeys(method for *_, method in points)), n)
