@@ -18,13 +18,17 @@ def log(tmp_path, monkeypatch, session_on):
 
 
 def test_parquet_in_and_out(run, tmp_path):
+    """The files stand in order of time, and Spark would take the larger one first."""
     # Java's working folder is that of the first session in the process, so the paths are absolute.
-    log, lists = tmp_path / "log.parquet", tmp_path / "lists"
+    log, lists, rows = tmp_path / "log", tmp_path / "lists", pd.read_parquet("log.parquet").sort_values("timestamp")
+    log.mkdir()
+    for name, part in {"1": rows[:300], "2": rows[300:]}.items():
+        part[["user_id", "item_id"]].to_parquet(log / f"{name}.parquet", index=False)
     (tmp_path / "deny.txt").write_text("0\n6\n")
-    assert "Kept 900 of 900 rows" in run("fit", log, "-o", "shop.chebycf", "--eta", 8, "--spark", "local[1]").err
+    assert "Kept 900 of 900 rows" in run("fit", log, "-o", "shop.chebycf", "--ordered", "--spark", "local[1]").err
     request = "recommend", "shop.chebycf", "--spark", "local[1]", "--events", log, "-o", lists, "--deny", "deny.txt"
     run(*request)
-    expected = chebycf.load("here.chebycf").recommend(deny=[0, 6])
+    expected = chebycf.fit(log, ordered=True).recommend(deny=[0, 6])
     assert "already exists" in run(*request, fails=True).err
     found = pd.read_parquet(lists).sort_values(["user_id", "rank"], ignore_index=True)
     pd.testing.assert_frame_equal(found, expected, rtol=1e-4)

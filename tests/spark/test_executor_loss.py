@@ -55,14 +55,15 @@ def frame(cluster):
     return cluster.createDataFrame(drifting())
 
 
-@pytest.mark.parametrize("shards", [1, 2])
-def test_a_loss_while_the_table_is_built_changes_no_result(cluster, frame, monkeypatch, shards):
+@pytest.mark.parametrize(("method", "shards"), [(METHOD, 2), (chebycf.Ranker(), 2), (METHOD, 1)], ids=str)
+def test_a_loss_while_the_tables_are_built_changes_no_result(cluster, frame, monkeypatch, method, shards):
     """By then the executors hold the shards or the filter, which Spark has to work out again."""
-    expected, stage, losses = chebycf.spark.fit(frame, METHOD, shards=shards), Reporter.stage, []
+    monkeypatch.setattr("chebycf.ranker.rehearsal._MOST_TURNS", 1)
+    expected, stage, losses = chebycf.spark.fit(frame, method, shards=shards, times=False), Reporter.stage, []
 
     @contextmanager
     def lossy(reporter, description, total=None):
-        if description == "Building the item table":
+        if description in ("Building the item table", "Building the graphs"):
             wait_for_two_executors(cluster)
             with killing(cluster) as killed, stage(reporter, description, total) as advance:
                 yield advance
@@ -72,9 +73,10 @@ def test_a_loss_while_the_table_is_built_changes_no_result(cluster, frame, monke
                 yield advance
 
     monkeypatch.setattr(Reporter, "stage", lossy)
-    found = chebycf.spark.fit(frame, METHOD, shards=shards)
+    found = chebycf.spark.fit(frame.repartition(3, "item_id"), method, shards=shards, times=False)
     assert len(losses) == 1
     pd.testing.assert_frame_equal(found.similar_items(n=300), expected.similar_items(n=300), check_exact=True)
+    pd.testing.assert_frame_equal(found.recommend_for([0, 6]), expected.recommend_for([0, 6]), check_exact=True)
     assert found.info() == expected.info()
 
 

@@ -135,28 +135,6 @@ def test_each_method_scores_as_on_one_machine(spark, method):
     assert [model.info()[fact] for fact in facts] == [here.info()[fact] for fact in facts]
 
 
-def test_with_no_method_a_small_log_gets_the_choice_of_one_machine(spark, tmp_path):
-    log = drifting()
-    frame, here = spark.createDataFrame(log), chebycf.fit(log)
-    chebycf.spark.fit(frame).save(tmp_path / "model")
-    model = chebycf.load(tmp_path / "model")
-    assert model.method == here.method
-    assert model.method.follows_trends
-    assert model.validation == here.validation
-    assert agreement(listed(model, frame), here) >= 0.999
-    pd.testing.assert_frame_equal(model.similar_items(n=3), here.similar_items(n=3), rtol=1e-4)
-
-
-def test_with_no_method_a_large_log_is_tuned_on_a_sample(spark, monkeypatch):
-    monkeypatch.setattr("chebycf.spark.fitting._FEWEST_SHARDED_ROWS", 0)
-    log = drifting(3000, 120, 36_000)
-    frame = spark.createDataFrame(log)
-    model = chebycf.spark.fit(frame)
-    assert 50 <= model.validation["users"] < chebycf.fit(log).validation["users"]
-    assert model.info()["users"] == 3000
-    assert agreement(listed(model, frame), chebycf.fit(log, model.method, table=False)) >= 0.995
-
-
 @pytest.mark.parametrize("shards", [1, 3])
 def test_the_reading_rules_hold(spark, shards):
     users = [17850.0, 17850.0, None, 2.5, 2.5, 3.0, 3.0, float("nan"), 4.0, 4.0]
@@ -204,6 +182,8 @@ def test_mistakes_are_refused_before_any_job(spark, arguments, message):
         ("id AS user, id AS item, '1,000' AS weight", {"weight_column": "weight", "shards": 2}, "--decimal"),
         ("id AS user, id AS item, 'soon' AS at", {"time_column": "at", "shards": 2}, "holds no times"),
         ("id AS user, id AS item", {"method": chebycf.Trending(), "shards": 2}, "needs a log with times"),
+        ("id AS user, id AS item, 'view' AS event", {"target": "buy"}, "the log's event types are 'view'"),
+        ("id AS user, id AS item, 'view' AS event", {"target": "buy", "shards": 2}, "event types are 'view'"),
         ("id AS user, array(id) AS item", {}, "holds lists"),
         ("id AS user, NULL AS item", {"shards": 2}, "no events to use"),
     ],
@@ -218,7 +198,7 @@ def test_an_executors_error_comes_back_plain(spark, columns, arguments, message)
 def test_a_catalogue_too_large_for_an_executor_is_refused_before_the_shuffle(spark):
     frame = spark.sql("SELECT array(id) AS user, id AS item FROM range(3000000)")  # Reading would refuse these users.
     with pytest.raises(chebycf.NotEnoughMemoryError, match="On an executor, a catalogue of about"):
-        chebycf.spark.fit(frame, neighbours=1_000_000)
+        chebycf.spark.fit(frame, chebycf.ChebyCF(), neighbours=1_000_000)
 
 
 def test_each_kind_of_frame_is_sent_to_its_own_fit(spark):

@@ -112,7 +112,12 @@ def test_a_model_is_shipped_once(log, frame):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"n": 0}, "n must be"), ({"allow": "stock.csv"}, "not the name of a file"), ({"item_column": "x"}, "no column")],
+    [
+        ({"n": 0}, "n must be"),
+        ({"horizon": "soon"}, "horizon must be"),
+        ({"allow": "stock.csv"}, "not the name of a file"),
+        ({"item_column": "x"}, "no column"),
+    ],
 )
 def test_mistakes_are_refused_at_the_call(model, frame, arguments, message):
     with pytest.raises(chebycf.ChebyCFError, match=message):

@@ -1,5 +1,6 @@
 """What `fit` and `recommend` do when they are given --spark."""
 
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +9,8 @@ import typer
 from chebycf.errors import SettingError
 
 if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
     from chebycf.methods.base import Method
     from chebycf.model.model import Model
 
@@ -36,13 +39,21 @@ def _require_parquet(events: list[str], format: str = "parquet") -> None:
         raise SettingError("--spark reads only Parquet. For other formats, use chebycf.spark in Python.")
 
 
+def _read(session: SparkSession, events: list[str], ordered: bool | None) -> DataFrame:
+    """Spark takes the largest file first. Where order counts, they go as on one machine: as given, then by name."""
+    if not ordered:
+        return session.read.parquet(*events)
+    parts = (session.read.parquet(name).sort("_metadata.file_path", "_metadata.row_index") for name in events)
+    return reduce(lambda earlier, later: earlier.unionByName(later), parts)
+
+
 def fit(master: str, events: list[str], method: Method | None, options: dict[str, Any]) -> Model:
     import chebycf.spark
     from chebycf.spark.session import session_on
 
     _require_parquet(events, options.pop("format", "parquet"))
     with session_on(master) as session:
-        return chebycf.spark.fit(session.read.parquet(*events), method, **options)
+        return chebycf.spark.fit(_read(session, events, options.get("ordered")), method, **options)
 
 
 def recommend(master: str, model: Model, events: list[str], output: str, request: dict[str, Any]) -> None:
@@ -51,5 +62,6 @@ def recommend(master: str, model: Model, events: list[str], output: str, request
 
     _require_parquet(events)
     with session_on(master) as session:
+        lists = chebycf.spark.recommend(model, _read(session, events, model.rules.ordered), **request)
         # Spark overwrites by deleting a whole folder first, so an existing one is refused.
-        chebycf.spark.recommend(model, session.read.parquet(*events), **request).write.parquet(output, mode="error")
+        lists.write.parquet(output, mode="error")

@@ -38,7 +38,7 @@ class Fitted:
     def of(cls, method: Method, training: Training, build: Callable[[Training], Engine] | None = None) -> Self:
         """Fit the method, unless `build` gives its engine."""
         events, reporter, earlier_remarks = training.events, training.reporter, len(training.reporter.remarks)
-        if not events.matrix.nnz:
+        if not events.report.n_pairs:
             raise DataError(f"There are no events to fit. {events.report}")
         check_catalogue(training.catalogue, events.items, reporter)
         engine = (build or method.fit)(training)

@@ -1,4 +1,4 @@
-"""Fitting where the graph is no larger than the item table, so that it is the cheapest thing to move.
+"""Fitting a filter where the graph is no larger than the item table, so that it is the cheapest thing to move.
 
 One executor builds the filter as one machine would. Every executor then takes a copy and works out some of the rows.
 """
@@ -13,7 +13,7 @@ from pyspark import RDD
 
 from chebycf.data.events import Events
 from chebycf.kernels.arrays import Indices, ItemRows
-from chebycf.methods.base import Method, Training
+from chebycf.methods.base import Training
 from chebycf.methods.filter_engine import FilterEngine
 from chebycf.methods.filters import FilterMethod, sampled_signals
 from chebycf.methods.similarity import single_items, timeless_filter
@@ -21,8 +21,9 @@ from chebycf.model.fitted import Fitted
 from chebycf.model.intake import doubtful_ids, remark_on_reading
 from chebycf.model.machine import Machine
 from chebycf.progress import Advance, Reporter, no_progress
-from chebycf.spark.jobs import Holdings, executor_cores, from_cells, task_machine, to_cells
-from chebycf.spark.tables import Draft, TableRecipe, filled, task_count
+from chebycf.spark.filters import check_room
+from chebycf.spark.jobs import Holdings, executor_cores, from_cells, task_count, task_machine
+from chebycf.spark.tables import Draft, TableRecipe, bytes_of, filled
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.form import GraphForm
 from chebycf.tables.rows import room_for, tabulate
@@ -40,21 +41,16 @@ class _Built(NamedTuple):
     remarks: list[str]
 
 
-def fit_gathered(log: RDD[Events], method: Method, tolerance: float, seed: int, reporter: Reporter) -> Fitted:
-    """Fit to a log of one partition as one machine would, and bring back all but the events."""
-    fitted = log.map(partial(_fit, method, tolerance, seed, executor_cores(log.context)))
-    with reporter.stage("Fitting on an executor"):
-        found, remarks = from_cells(fitted.flatMap(to_cells).collect())
-    for remark in remarks:
-        reporter.remark(remark)
-    return found  # type: ignore[no-any-return]
-
-
 def draft_gathered(
-    log: RDD[Events], method: FilterMethod, tolerance: float, holdings: Holdings, reporter: Reporter
+    log: RDD[Events],
+    method: FilterMethod,
+    tolerance: float,
+    neighbours: int | None,
+    holdings: Holdings,
+    reporter: Reporter,
 ) -> Draft:
     """Build the filter from a log of one partition."""
-    built = holdings.kept_cells(log.map(partial(_build, method, tolerance, executor_cores(log.context))))
+    built = holdings.kept_cells(log.map(partial(_build, method, tolerance, neighbours, executor_cores(log.context))))
     with reporter.stage("Building the filter on an executor"):
         [(fitted, samples, remarks)] = built.mapPartitions(lambda cells: [from_cells(cells)[1:]]).collect()
     for remark in remarks:
@@ -63,16 +59,9 @@ def draft_gathered(
     return Draft(fitted, recipes)
 
 
-def _fit(method: Method, tolerance: float, seed: int, cores: int, events: Events) -> tuple[Fitted, list[str]]:
-    reporter = Reporter(False)
-    remark_on_reading(events.required().report, doubtful_ids(events), reporter)
-    with Machine.choose("cpu", cores).backend() as backend:
-        fitted = Fitted.of(method, Training(events, None, tolerance, seed, None, backend, reporter))
-    return replace(fitted, events=None), reporter.remarks
-
-
-def _build(method: FilterMethod, tolerance: float, cores: int, events: Events) -> _Built:
+def _build(method: FilterMethod, tolerance: float, neighbours: int | None, cores: int, events: Events) -> _Built:
     machine, reporter, n_items = Machine.choose("cpu", cores), Reporter(False), len(events.items)
+    check_room(method, neighbours, "an executor", n_items)
     remark_on_reading(events.required().report, doubtful_ids(events), reporter)
     with machine.backend() as backend:
         fitted = Fitted.of(method, Training(events, None, tolerance, 0, False, backend, reporter))
@@ -89,7 +78,9 @@ def _build(method: FilterMethod, tolerance: float, cores: int, events: Events) -
 def _source(built: RDD[bytes], number: int) -> RowSource:
     def rows(slots: Indices, room: ItemRows, advance: Advance) -> ItemRows:
         context = built.context
-        places = np.array_split(np.arange(len(slots), dtype=np.int32), task_count(room, context.defaultParallelism))
+        places = np.array_split(
+            np.arange(len(slots), dtype=np.int32), task_count(bytes_of(room), context.defaultParallelism)
+        )
         shares = context.parallelize([(some, slots[some]) for some in places], len(places))
         return filled(room, built.cartesian(shares).mapPartitions(partial(_tabulate, number, room.width)), advance)
 

@@ -6,21 +6,18 @@ themselves, whichever is smaller. The block's task adds them up as they stream p
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
-from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pyspark import Broadcast
-from pyspark.sql import SparkSession
 
 from chebycf.kernels.arrays import BLOCK, Floats, Indices, ItemRows, Longs, Panel, SparseRows, as_floats, count_blocks
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Advance, Reporter, no_progress
 from chebycf.spark.graph import ShardedGraph
-from chebycf.spark.jobs import Holdings, from_cells, task_machine, to_cells
+from chebycf.spark.jobs import Holdings, regrouped, task_count, task_machine
 from chebycf.spark.shards import Edges, Weights
-from chebycf.spark.tables import filled, task_count
+from chebycf.spark.tables import bytes_of, filled
 from chebycf.spectral.filter import Branch
 from chebycf.spectral.graph import Graph
 from chebycf.tables.rows import ExpandedBranch, Expansion, expand, expanded_form, room_for, tabulate
@@ -90,19 +87,16 @@ def _rows(
     with Holdings(context) as holdings:
         wanted = holdings.shared((weights, [slots[places] for places in blocks]))
         pieces = graph.shards.mapPartitionsWithIndex(lambda shard, edges: _pieces(shard, *edges, *wanted.value))
-        cells = SparkSession(context).createDataFrame(
-            pieces, "block int, shard int, part int, cell binary", verifySchema=False
-        )
-        # Java sorts with the disk's help. A fixed order makes the sums the same on every run.
-        n_tasks = min(task_count(room, 2 * context.defaultParallelism), len(blocks))
-        ordered = cells.repartition(n_tasks, "block").sortWithinPartitions("block", "shard", "part")
+        n_tasks = min(task_count(bytes_of(room), 2 * context.defaultParallelism), len(blocks))
         task = _Task(Graph.of_items(graph.item_indices), expansions, slots, blocks, room.width, room.is_whole)
-        return filled(room, ordered.rdd.mapPartitions(partial(_finished, holdings.shared(task))), advance)
+        return filled(
+            room, regrouped(pieces, n_tasks).mapPartitions(partial(_finished, holdings.shared(task))), advance
+        )
 
 
 def _pieces(
     shard: int, edges: Edges, weights: list[Weights], blocks: list[Indices]
-) -> Iterator[tuple[int, int, int, bytes]]:
+) -> Iterator[tuple[int, int, _Histories | Floats]]:
     user_weights, n_items = [as_floats(edges.user_weights(own)) for own in weights], edges.by_item.n_rows
     with task_machine().backend() as backend:
         for block, slots in enumerate(blocks):
@@ -111,7 +105,7 @@ def _pieces(
             if histories.by_user[1].nbytes > 4 * len(weights) * len(slots) * n_items:
                 piece = lines = np.zeros((len(weights), len(slots), n_items), np.float32)
                 histories.add_rows(backend, lines)
-            yield from ((block, shard, part, cell) for part, cell in enumerate(to_cells(piece)))
+            yield block, shard, piece
 
 
 class _BlockBranch(ExpandedBranch):
@@ -126,18 +120,20 @@ class _BlockBranch(ExpandedBranch):
         np.multiply(self.lines[first : first + len(slots)], strengths[:, None], out=lines[: len(slots)])
 
 
-def _finished(shared: Broadcast[_Task], cells: Iterable[Any]) -> Iterator[tuple[Indices, ItemRows]]:
+def _finished(
+    shared: Broadcast[_Task], blocks: Iterable[tuple[int, Iterator[_Histories | Floats]]]
+) -> Iterator[tuple[Indices, ItemRows]]:
     task = shared.value
     n_items, branches = task.frame.n_items, [_BlockBranch(task.frame, own) for own in task.expansions]
     scorer, hopping = expanded_form(task.frame, branches), [own for own in branches if own.has_polynomial]
     with task_machine().backend() as backend:
         buffer = backend.empty(len(hopping), len(task.blocks[0]), n_items)
-        for block, own_cells in groupby(cells, attrgetter("block")):
+        for block, pieces in blocks:
             places = task.blocks[block]
             slots, lines = task.slots[places], buffer[:, : len(places)]
             lines[:] = 0
-            for _, parts in groupby(own_cells, attrgetter("shard")):
-                if isinstance(piece := from_cells(part.cell for part in parts), _Histories):
+            for piece in pieces:
+                if isinstance(piece, _Histories):
                     piece.add_rows(backend, lines)
                 else:
                     lines += piece

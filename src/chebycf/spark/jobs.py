@@ -5,12 +5,14 @@ Each gives a result that does not depend on which task finishes first, or on how
 
 import gc
 import pickle
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 from io import BytesIO
-from operator import add, itemgetter
+from itertools import groupby
+from operator import add, attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,8 @@ from chebycf.model.machine import Machine
 
 _FAN_IN = 8
 _MOST_JOBS = 256
+_BYTES_PER_TASK = 64 << 20
+_CELLS_PER_JOB = 512
 _CELL_BYTES = 256 << 10  # Larger arrays fragment Java's heap.
 
 
@@ -56,12 +60,25 @@ def executor_cores(context: SparkContext) -> int:
     return int(cores or context.defaultParallelism)
 
 
+def task_count(n_bytes: int, cores: int) -> int:
+    """Return a number of tasks that keeps every core busy, and each one's share of a result small."""
+    return cores * (1 + n_bytes // (cores * _BYTES_PER_TASK))
+
+
 class Holdings(ExitStack):
     """What a job keeps on the cluster, and frees when it ends."""
 
     def __init__(self, context: SparkContext) -> None:
         super().__init__()
         self.context = context
+
+    def inner(self) -> Holdings:
+        """Return holdings that can be freed before these are."""
+        return self.enter_context(Holdings(self.context))
+
+    def close_with(self, owner: object) -> None:
+        """Free all this as soon as nothing refers to the owner."""
+        weakref.finalize(owner, self.close)
 
     def kept[T](self, values: RDD[T], level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> RDD[T]:
         """Keep one value a partition. Only the RDD that this returns reads what is kept."""
@@ -89,6 +106,34 @@ def take_each[T](values: RDD[T], take: Callable[[T], None]) -> None:
 
     with ThreadPoolExecutor(min(count, _MOST_JOBS)) as pool:
         list(pool.map(inheritable_thread_target(SparkSession(context))(fetch), range(count)))
+
+
+def fetched[T](values: RDD[T], holdings: Holdings) -> T:
+    """Return the only value of an RDD. A large one comes in several jobs, as Spark limits a job's result."""
+    cells = holdings.kept_cells(values, StorageLevel.DISK_ONLY).zipWithIndex().map(itemgetter(1, 0))
+    n_jobs, found = -(-cells.count() // _CELLS_PER_JOB), dict[int, bytes]()
+    take_each(cells if n_jobs == 1 else cells.partitionBy(n_jobs, int), lambda cell: found.update([cell]))
+    value: T = from_cells(found.pop(number) for number in range(len(found)))
+    return value
+
+
+def regrouped[T](pieces: RDD[tuple[int, int, T]], n_tasks: int) -> RDD[tuple[int, Iterator[T]]]:
+    """Bring together the pieces of each block, given as (block, shard, piece). They stream by in order of shard."""
+    cells = SparkSession(pieces.context).createDataFrame(
+        pieces.flatMap(_labelled_cells), "block int, shard int, part int, cell binary", verifySchema=False
+    )
+    # Java sorts with the disk's help.
+    ordered = cells.repartition(n_tasks, "block").sortWithinPartitions("block", "shard", "part")
+    return ordered.rdd.mapPartitions(_blocks)
+
+
+def _labelled_cells(piece: tuple[int, int, object]) -> Iterator[tuple[int, int, int, bytes]]:
+    return ((piece[0], piece[1], part, cell) for part, cell in enumerate(to_cells(piece[2])))
+
+
+def _blocks(cells: Iterable[Any]) -> Iterator[tuple[int, Iterator[Any]]]:
+    for block, own in groupby(cells, attrgetter("block")):
+        yield block, (from_cells(part.cell for part in parts) for _, parts in groupby(own, attrgetter("shard")))
 
 
 @contextmanager

@@ -10,16 +10,19 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.types import StringType
+from pyspark.sql.types import AtomicType, StringType
 
-from chebycf.data.events import Events, ReadReport
+from chebycf.data.events import Events
 from chebycf.data.options import FileOptions, ReadOptions, Rules, check_options, option
-from chebycf.data.reading import read_rows
+from chebycf.data.reading import check_target, read_rows
 from chebycf.data.reading.columns import named_columns, only_column, usual_columns
 from chebycf.errors import DataError, SettingError
 from chebycf.spark.jobs import from_cells, task_machine, to_cells
 
 _TIME_OPTIONS = "time_column", "times", "date_format"
+_KIND_OPTIONS = "event_column", "event_weights", "target"
+_KINDS_SEEN = 1000
+_PLACE = "place"
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Reading:
 
     @classmethod
     def of(cls, frame: DataFrame, options: Mapping[str, Any], earlier: Rules) -> tuple[Self, DataFrame]:
-        """Choose the columns from their names alone. Return them too, each called by its role."""
+        """Choose the columns. Return them too, each called by its role, and where order counts each row's place."""
         check_options(options)
         asked: Any = {name: value for name, value in options.items() if value is not None}
         if stray := sorted(asked.keys() & FileOptions.__optional_keys__):
@@ -44,12 +47,19 @@ class Reading:
         places = {role: named_columns(names, asked.get(f"{role}_column", name))[0] for role, name in chosen.items()}
         places |= _time_place(names, list(places.values()), asked, earlier)
         by_role = frame.toDF(*map("c{}".format, range(len(names))))
-        by_role = by_role.select(*(by_role[place].alias(role) for role, place in places.items()))
+        rules = replace(earlier, **{name: value for name, value in asked.items() if name in vars(earlier)})
+        if earlier.user_column is None and all(getattr(rules, name) is None for name in _KIND_OPTIONS):
+            places.pop("event", None)
+            places |= _kind_place(by_role, names, list(places.values()))
+            earlier = replace(earlier, event_column=names[places["event"]] if "event" in places else None)
+        columns = [by_role[place].alias(role) for role, place in places.items()]
+        by_role = by_role.select(*columns, *[sql.monotonically_increasing_id().alias(_PLACE)] * bool(rules.ordered))
         asked |= {f"{role}_column": names[place] for role, place in places.items() if f"{role}_column" in asked}
         return cls({role: names[place] for role, place in places.items()}, asked, earlier), by_role
 
     def events(self, rows: pa.Table) -> Events:
         """Read some rows of the columns that `of` gave. There may be none."""
+        rows = rows.sort_by(_PLACE) if _PLACE in rows.column_names else rows
         columns = {name: rows[role] for role, name in self.names.items()}
         options: ReadOptions = {**self.asked, "threads": task_machine().threads}
         try:
@@ -75,10 +85,12 @@ class Reading:
         timing["times"] = None if "time" in self.names else False
         return replace(self, asked=others, earlier=replace(self.earlier, **timing))
 
-    def check_times(self, report: ReadReport) -> None:
-        """Given the report on all partitions, refuse a time column that was asked for and held none."""
-        if "time" in self.names and "time" not in report.columns and not self.asked.keys().isdisjoint(_TIME_OPTIONS):
+    def checked(self, whole: Events) -> Events:
+        """Given the log of all partitions, refuse times or a target that were asked for and that it lacks."""
+        check_target(whole, self.asked)
+        if "time" in self.names and "time" not in whole.report.columns and self.asked.keys() & _TIME_OPTIONS:
             raise DataError(f"Column {self.names['time']!r} holds no times. Cast it to a timestamp.")
+        return whole
 
 
 def read_shards(by_role: DataFrame, reading: Reading, count: int) -> RDD[Events]:
@@ -106,6 +118,17 @@ def _time_place(names: list[str], taken: list[int], asked: Mapping[str, Any], ea
         found = found or usual_columns(names, "time", taken)
     is_needed = not asked.keys().isdisjoint(_TIME_OPTIONS)
     return {"time": only_column(found, names, "time", "the table", column)} if found or is_needed else {}
+
+
+def _kind_place(frame: DataFrame, names: list[str], taken: list[int]) -> dict[str, int]:
+    """Whether a column that nobody named holds event types depends on its values, so all partitions' are asked."""
+    found = usual_columns(names, "event", taken)
+    if len(found) != 1 or not isinstance(frame.schema[found[0]].dataType, AtomicType):
+        return {}
+    values = frame.select(frame[found[0]]).distinct().sort(frame[found[0]]).limit(_KINDS_SEEN).toArrow()[0]
+    ids = pa.repeat(1, len(values))
+    read = read_rows(pa.table({"user": ids, "item": ids, names[found[0]]: values}), {}, Rules())
+    return {"event": found[0]} if "event" in read.report.columns else {}
 
 
 def _is_text(frame: DataFrame, column: str) -> bool:

@@ -17,8 +17,9 @@ from chebycf.data.reading.columns import only_column, usual_columns
 from chebycf.data.reading.id_lists import list_columns, read_id_list
 from chebycf.errors import SettingError, warn_unmatched
 from chebycf.model.model import Model
-from chebycf.model.requests import Ids, as_sequence, stranger_text
+from chebycf.model.requests import Ids, as_sequence, question, stranger_text
 from chebycf.model.restrictions import ItemList, plain_list
+from chebycf.scoring.scorer import Horizon, Question
 from chebycf.spark.failures import plain_errors
 from chebycf.spark.jobs import context_of
 from chebycf.spark.reading import Reading
@@ -36,6 +37,7 @@ def recommend(
     allow: DataFrame | ItemList = None,
     deny: DataFrame | ItemList = None,
     exclude_seen: bool = True,
+    horizon: Horizon | None = None,
     **options: Unpack[ReadOptions],
 ) -> DataFrame:
     """Return each user's best items, for the history that they have in `frame`.
@@ -47,7 +49,7 @@ def recommend(
     frame : pyspark.sql.DataFrame
         Events, of the fitted log or of another. They are read by the model's rules, unless further keywords such as
         `user_column` override them. Unknown items are ignored.
-    n, exclude_seen
+    n, exclude_seen, horizon
         As for `Model.recommend`.
     users : pyspark.sql.DataFrame or ids, optional
         Left out, every user of `frame`. One who has no events there gets the most popular items.
@@ -61,7 +63,7 @@ def recommend(
     """
     if not isinstance(model, Model):
         raise SettingError(f"model must be what fit or chebycf.load returns, not a {type(model).__name__}.")
-    context, n = context_of(frame), whole_number("n", n, 1)
+    context, n, asked = context_of(frame), whole_number("n", n, 1), question(exclude_seen, horizon)
     with plain_errors():
         reading, events = Reading.of(frame, _without_idle_times(model, options), model.rules)
         sources, lists = (
@@ -75,7 +77,7 @@ def recommend(
             _check_matches(name, sources.get(name, lists.get(name)), model, sources.get("users", events))
         label = _label_type({sources[name].schema["user"].dataType for name in ("events", "users") if name in sources})
         reading, is_integer = reading.for_parts(events), label == LongType()
-        task = _Lister(ship(context, model), reading, tuple(sources), n, exclude_seen, lists, is_integer)
+        task = _Lister(ship(context, model), reading, tuple(sources), n, asked, lists, is_integer)
     schema = (
         f"user_id {'long' if is_integer else 'string'}, item_id {'string' if model.items.is_text else 'long'}, "
         f"score float, rank long, source string{'' if model.catalogue is None else ', title string'}"
@@ -92,7 +94,7 @@ class _Lister:
     reading: Reading
     sources: tuple[str, ...]
     n: int
-    exclude_seen: bool
+    question: Question
     lists: Mapping[str, ItemList]
     has_integer_users: bool
 
@@ -105,7 +107,7 @@ class _Lister:
         users = _distinct(parts.pop("users")["user"]) if "users" in parts else None
         lists: Any = {**self.lists, **{name: read_id_list(part) for name, part in parts.items()}}
         tables = shipped(self.model_name).recommend_batches(
-            users, n=self.n, exclude_seen=self.exclude_seen, progress=False, events=events, **lists
+            users, n=self.n, progress=False, events=events, **self.question._asdict(), **lists
         )
         for table in tables:
             kinds = [pa.string() if pa.types.is_large_string(kind) else kind for kind in table.schema.types]
@@ -115,8 +117,8 @@ class _Lister:
 
 
 def _without_idle_times(model: Model, options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A model that makes no use of times need not move them."""
-    return options if model.engine.uses_times else {**options, "times": False}
+    """A model that makes no use of times or of order need not move them."""
+    return options if model.engine.uses_times or model.rules.ordered else {**options, "times": False}
 
 
 def _lists(name: str, lists: Any, model: Model) -> Any:

@@ -7,13 +7,12 @@ import numpy as np
 
 from chebycf.kernels.arrays import BLOCK, Floats, LowRank, Panel, SparseRows, as_floats, count_blocks
 from chebycf.kernels.backend import Backend
+from chebycf.spark.gram import blocks_per_job
 from chebycf.spectral.chebyshev import power_series
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.form import GraphForm
 
 Finish = Callable[[Backend, slice, Panel, LowRank], None]
-
-_BYTES_PER_JOB = 32 << 20
 
 
 class ShardedForm(GraphForm):
@@ -25,7 +24,7 @@ class ShardedForm(GraphForm):
         super().__init__(replace(graph_filter, branches=low_rank))
 
     def for_each_panel(self, backend: Backend, histories: SparseRows, biased: bool, finish: Finish) -> None:
-        size = BLOCK * max(_BYTES_PER_JOB // (4 * BLOCK * self._graph.n_items), 1)
+        size = BLOCK * blocks_per_job(self._graph.n_items)
         for first in range(0, histories.n_rows, size):
             some = histories.part(slice(first, first + size))
             super().for_each_panel(backend, some, biased, _adding(self._polynomials(backend, some), first, finish))

@@ -1,17 +1,13 @@
-"""Fitting a log that is spread over the executors by user. The driver runs the method, and holds only the items."""
+"""Fitting a filter to a log that is spread over the executors by user. The driver holds only the items."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from pyspark import RDD, StorageLevel
 
-from chebycf.data.events import Events, ReadReport
-from chebycf.data.options import option
-from chebycf.errors import DataError
+from chebycf.data.events import Events
 from chebycf.kernels.arrays import Doubles, SparseRows
 from chebycf.kernels.backend import Backend
 from chebycf.methods.filter_engine import FilterEngine
@@ -19,13 +15,12 @@ from chebycf.methods.filters import FilterMethod, Fitting
 from chebycf.methods.similarity import single_items, timeless_filter
 from chebycf.methods.timeline import Clock, PairTimes, Timeline, clock_of
 from chebycf.model.fitted import Fitted
-from chebycf.model.intake import remark_on_reading
 from chebycf.progress import Reporter
 from chebycf.spark.gram_rows import gram_source
 from chebycf.spark.graph import ShardedGraph
 from chebycf.spark.jobs import Holdings, combined, total
 from chebycf.spark.scoring import ShardedForm
-from chebycf.spark.shards import Contents, Survey
+from chebycf.spark.shards import Survey
 from chebycf.spark.tables import Draft, TableRecipe
 from chebycf.spectral.filter import Filter
 from chebycf.spectral.weighting import Weighting
@@ -40,25 +35,18 @@ _SAMPLED_TIMES = 1 << 20
 
 @dataclass(frozen=True)
 class ShardedLog:
-    """`contents` are the whole log's. Each of the `shards` has all of its items."""
+    """`whole` is the log without its users. Each of the `shards` has all of its items."""
 
     shards: RDD[Events]
-    contents: Contents
+    whole: Events
     graph: ShardedGraph
 
     @classmethod
-    def of(cls, parts: RDD[Events], holdings: Holdings, reporter: Reporter) -> ShardedLog:
-        with reporter.stage("Reading"):
-            parts = holdings.kept(parts, StorageLevel.DISK_ONLY)
-            items, report, rules, doubtful = combined(parts.map(Contents.of), _both)
-        remark_on_reading(report, doubtful, reporter)
-        if not report.n_pairs:
-            raise DataError(f"There are no events to use. {report}")
+    def of(cls, shards: RDD[Events], whole: Events, holdings: Holdings, reporter: Reporter) -> ShardedLog:
         with reporter.stage("Building the graph"):
-            shared = holdings.shared(items)
-            shards = holdings.kept(parts.map(lambda events: events.over(shared.value)), StorageLevel.DISK_ONLY)
+            shards = holdings.kept(shards, StorageLevel.DISK_ONLY)
             graph = ShardedGraph.of(shards, combined(shards.mapPartitionsWithIndex(_survey), Survey.joined), holdings)
-        return cls(shards, Contents(items, report, rules, doubtful), graph)
+        return cls(shards, whole, graph)
 
     def draft(self, method: FilterMethod, tolerance: float, backend: Backend, reporter: Reporter) -> Draft:
         graph, earlier_remarks, trial_users = self.graph, len(reporter.remarks), {}
@@ -71,9 +59,10 @@ class ShardedLog:
         fitting = Fitting(graph, Timeline(graph, self), tolerance, backend, reporter, trial=trial)
         built = method.build(fitting)
         fitted = Fitted(
-            items=self.contents.items,
-            rules=self.contents.rules,
-            report=self.contents.report,
+            items=self.whole.items,
+            rules=self.whole.rules,
+            report=self.whole.report,
+            kinds=self.whole.kinds,
             method=method,
             tolerance=tolerance,
             engine=FilterEngine(built, method.follows_trends).detach(),
@@ -117,25 +106,6 @@ class ShardedLog:
             np.concatenate, zip(*((np.diff(own[0]), *own[1:]) for own in parts), strict=True)
         )
         return SparseRows.of(np.append(0, lengths.cumsum()), self.graph.item_slots[columns], values)
-
-
-def _both(some: Contents, others: Contents) -> Contents:
-    """Return what reading would have made of two shards together."""
-    if not (some.report.n_rows and others.report.n_rows):
-        return some if some.report.n_rows else others
-    if {some.rules.day_first, others.rules.day_first} >= {True, False}:
-        raise DataError(
-            f"The times could be day-first or month-first. Pass {option('day_first', True)} or "
-            f"{option('day_first', False)}."
-        )
-    items, reports = some.items.union(others.items)[0], (some.report, others.report)
-    fuller = max(some, others, key=lambda own: (len(own.report.columns), own.rules.day_first is not None))
-    counts: Any = {
-        name: sum(getattr(own, name) for own in reports) for name in ("n_rows", "n_users", "n_pairs", "n_cancelled")
-    }
-    dropped = dict(Counter(some.report.dropped) + Counter(others.report.dropped))
-    report: ReadReport = replace(fuller.report, dropped=dropped, n_items=len(items), **counts)
-    return Contents(items, report, fuller.rules, some.doubtful + others.doubtful)
 
 
 def _survey(number: int, shards: Iterable[Events]) -> list[Survey]:

@@ -1,32 +1,17 @@
 """What an executor does with one shard: some of the users, with all their events."""
 
-from collections import Counter
 from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from chebycf.data.events import Events, ReadReport
-from chebycf.data.ids import Vocabulary
-from chebycf.data.options import Rules
+from chebycf.data.events import Events
 from chebycf.kernels.arrays import BLOCK, Doubles, Floats, Indices, Longs, SparseRows, as_floats
-from chebycf.model.intake import doubtful_ids
 from chebycf.spark.jobs import task_machine
 from chebycf.spectral.graph import Graph, rank_components, sum_over_users
 from chebycf.spectral.scorer import alike_together
 
-
-class Contents(NamedTuple):
-    """What reading made of a shard."""
-
-    items: Vocabulary
-    report: ReadReport
-    rules: Rules
-    doubtful: Counter[tuple[str, str]]
-
-    @classmethod
-    def of(cls, events: Events) -> Self:
-        return cls(events.items, events.report, events.rules, doubtful_ids(events))
+_MOST_RUNGS = 1 << 15
 
 
 class Survey(NamedTuple):
@@ -84,6 +69,11 @@ class Weights(NamedTuple):
     values: Doubles
 
 
+def ladder_between(least: float, most: float, *, is_weighted: bool = False) -> Doubles:
+    """Return the degrees at which to work out `Weights`: every possible one, or enough to interpolate."""
+    return np.geomspace(least, most, _MOST_RUNGS) if is_weighted or most > _MOST_RUNGS else np.arange(1.0, most + 1)
+
+
 class Edges(NamedTuple):
     """A shard's part of the graph, in the whole graph's slots. Its users have only their `levels` of degree."""
 
@@ -93,12 +83,11 @@ class Edges(NamedTuple):
     user_levels: Indices
 
     @classmethod
-    def of(cls, events: Events, item_slots: Indices) -> Self:
-        matrix = events.matrix
-        rows = SparseRows.of(matrix.indptr, item_slots[matrix.indices], matrix.data if events.is_weighted else None)
+    def of(cls, rows: SparseRows, n_items: int) -> Self:
+        """Lay out each user's distinct slots."""
         rows = rows.take(alike_together(rows))
-        turned = rows.to_scipy(len(item_slots)).tocsc()
-        by_item = SparseRows.of(turned.indptr, turned.indices, turned.data if events.is_weighted else None)
+        turned = rows.to_scipy(n_items).tocsc()
+        by_item = SparseRows.of(turned.indptr, turned.indices, None if rows.values is None else turned.data)
         levels, user_levels = np.unique(rows.sums(), return_inverse=True)
         return cls(rows, by_item, levels, user_levels.astype(np.int32))
 

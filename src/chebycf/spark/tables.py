@@ -15,8 +15,6 @@ from chebycf.tables.rows import put_rows
 from chebycf.tables.table import ItemTable
 from chebycf.tables.tabulator import AGREEMENT, Route, RowSource, Sample, Tabulator
 
-_BYTES_PER_TASK = 64 << 20
-
 
 class TableRecipe(NamedTuple):
     """How to build one table. Each of the `sources` is dearer than the one before, and closer to the filter."""
@@ -44,9 +42,8 @@ def table_of(
     return table
 
 
-def task_count(room: ItemRows, cores: int) -> int:
-    """Return a number of tasks that keeps every core busy and every result small."""
-    return cores * (1 + (room.columns.nbytes + room.values.nbytes) // (cores * _BYTES_PER_TASK))
+def bytes_of(room: ItemRows) -> int:
+    return room.columns.nbytes + room.values.nbytes
 
 
 def filled(room: ItemRows, parts: RDD[tuple[Indices, ItemRows]], advance: Advance) -> ItemRows:

@@ -70,6 +70,10 @@ class Neighbours(NamedTuple):
         offsets = frozen(np.append(0, lengths.cumsum(dtype=np.int64)), np.int64)
         return cls(offsets, as_floats(scales), frozen(np.concatenate(parts), np.uint32))
 
+    def part(self, rows: slice) -> Self:
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        return type(self)(offsets - offsets[0], self.scales[rows], self.entries[offsets[0] : offsets[-1]])
+
     def normalised(self) -> Self:
         """Return the table scaled so that a row's largest value is 1 on average."""
         total = self.scales.sum(dtype=np.float64) * TOP_LEVEL**2

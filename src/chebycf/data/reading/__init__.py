@@ -142,12 +142,18 @@ def read_rows(
     return read_table(source, options, header_test(ids), read, adjacency)
 
 
+def check_target(events: Events, options: ReadOptions) -> None:
+    """Refuse a `target` that names a type which the whole log lacks."""
+    if options.get("target") is not None and len(events.targets) < len(set(events.rules.target or ())):
+        kinds = ", ".join(map(repr, events.kinds or events.required().kinds))
+        raise DataError(f"{option('target')} is {options['target']!r}, but the log's event types are {kinds}.")
+
+
 def _read(source: Source, options: ReadOptions, earlier: Events | None) -> Events:
     is_later, rules = earlier is not None, Rules() if earlier is None else earlier.rules
     events = read_rows(source, options, rules, partial(refuse_doubtful, earlier=earlier))
-    if options.get("target") is not None and not is_later and len(events.targets) < len(set(events.rules.target or ())):
-        kinds = ", ".join(map(repr, events.required().kinds))
-        raise DataError(f"{option('target')} is {options['target']!r}, but the log's event types are {kinds}.")
+    if not is_later:
+        check_target(events, options)
     # A later log of nothing but returns still has something to net against.
     return events if events is source or (is_later and events.report.n_cancelled) else events.required()
 
