@@ -31,6 +31,7 @@ from chebycf.progress import Reporter
 
 N = 20
 ITERATIONS = 10  # ALS's default.
+FACTS = "method", "users", "items", "pairs", "neighbours", "agreement"
 WORKLOADS = {
     "gowalla": published("gowalla", GOWALLA),
     "ten-million": generated(375_000, 50_000, 11_250_000, 100, chebycf.ChebyCF()),
@@ -46,7 +47,9 @@ def main():
     parser.add_argument("--master", default="local[2]")
     parser.add_argument("--memory", default="4g", help="the driver's Java heap")
     parser.add_argument("--sides", nargs="+", default=["chebycf", "als", "quality"], help="chebycf, als, quality")
-    parser.add_argument("--neighbours", type=int, help="the table's width, in place of the one that fit chooses")
+    parser.add_argument("--shards", type=int, help="the number of shards, in place of the one that fit chooses")
+    parser.add_argument("--filter", action="store_true", help="fit ChebyCF in place of the default model")
+    parser.add_argument("--neighbours", type=int, help="ChebyCF's width, in place of the one that fit chooses")
     parser.add_argument("--als-share", type=float, default=1.0, help="list for this share of the users, and scale up")
     parser.add_argument("--als-iterations", type=int, default=ITERATIONS, help="fit 1 and so many, and extrapolate")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the logs and lists between runs")
@@ -87,18 +90,24 @@ def session(arguments):
         yield spark
 
 
+def method_of(part, arguments):
+    return WORKLOADS[part].method if arguments.filter else None
+
+
 def ours(part, folder, arguments):
     stages = time_stages()
     with session(arguments) as spark:
-        started, frame = perf_counter(), spark.read.parquet(str(folder / "log"))
-        model = chebycf.spark.fit(frame, WORKLOADS[part].method, neighbours=arguments.neighbours)
+        spent, started, frame = cpu_seconds(), perf_counter(), spark.read.parquet(str(folder / "log"))
+        model = chebycf.spark.fit(
+            frame, method_of(part, arguments), neighbours=arguments.neighbours, shards=arguments.shards
+        )
         fitted, at_fit = perf_counter(), traffic(spark)
         listing = perf_counter()
         chebycf.spark.recommend(model, frame, n=N).write.parquet(str(folder / "chebycf"), mode="overwrite")
         seconds = {"fit": fitted - started, "lists": perf_counter() - listing}
         return {
-            **{key: model.info()[key] for key in ("users", "items", "pairs", "neighbours", "agreement")},
-            **rounded(seconds | {"total": sum(seconds.values())}),
+            **{key: value for key, value in model.info().items() if key in FACTS},
+            **rounded(seconds | {"total": sum(seconds.values()), "CPU seconds": cpu_seconds() - spent}),
             "stages": rounded(stages),
             "traffic of the fit": at_fit,
             "traffic in all": traffic(spark),
@@ -110,7 +119,8 @@ def ours(part, folder, arguments):
 
 def als(part, folder, arguments):
     with session(arguments) as spark:
-        started, frame = perf_counter(), spark.read.parquet(str(folder / "log")).selectExpr("*", "1.0 AS rating")
+        spent, started = cpu_seconds(), perf_counter()
+        frame = spark.read.parquet(str(folder / "log")).selectExpr("*", "1.0 AS rating")
         settings = {"rank": 64, "implicitPrefs": True, "alpha": 20.0, "regParam": 0.1, "seed": 0}
         estimator, count = ALS(userCol="user_id", itemCol="item_id", **settings), arguments.als_iterations
         model = estimator.setMaxIter(count if count == ITERATIONS else 1).fit(frame)
@@ -126,6 +136,8 @@ def als(part, folder, arguments):
         lists.write.parquet(str(folder / "als"), mode="overwrite")
         seconds = {"fit": fit_seconds, "lists": (perf_counter() - fitted) / share}
         facts = rounded(seconds | {"total": sum(seconds.values())}) | {"traffic in all": traffic(spark)}
+        if count == ITERATIONS and share == 1:
+            facts["CPU seconds"] = round(cpu_seconds() - spent, 1)
         for name, factors in (("users", model.userFactors), ("items", model.itemFactors)):
             if WORKLOADS[part].folder:
                 factors.write.parquet(str(folder / f"als-{name}"), mode="overwrite")
@@ -133,14 +145,15 @@ def als(part, folder, arguments):
 
 
 def quality(part, folder, arguments):
-    """Compare with the same method on one machine's graph, and measure on the test set where there is one."""
+    """Compare with the same method on one machine, and measure on the test set where there is one."""
     lists, log = pd.read_parquet(folder / "chebycf"), pd.read_parquet(folder / "log")
-    here = chebycf.fit(log, WORKLOADS[part].method, table=False)
+    here = chebycf.fit(log, method_of(part, arguments), table=False)
     expected = here.recommend(here.user_ids[:: len(here.user_ids) // 30_000 * 10 or 1], n=N)
     facts = {"entries equal to one machine's": len(expected.merge(lists, on=["user_id", "item_id"])) / len(expected)}
     if WORKLOADS[part].folder:
         test = chebycf.read_events(arguments.data / WORKLOADS[part].folder / "test.txt").to_table().to_pandas()
         facts["recall@20"] = recall(lists, test)
+        facts["recall@20 on one machine"] = recall(here.recommend(n=N), test)
         if (folder / "als-users").exists():
             facts["recall@20 of ALS"] = recall(unseen_by_als(folder, here.events.matrix), test)
             listed = pd.read_parquet(folder / "als").explode("recommendations")
@@ -193,6 +206,12 @@ def traffic(spark):
         "shuffled MB": sums["shuffleWriteBytes"] >> 20,
         "results MB": sums["resultSize"] >> 20,
     }
+
+
+def cpu_seconds():
+    """Of this process and its descendants, which in local mode are all of Spark."""
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:4]) for process in [own, *own.children(recursive=True)])
 
 
 def worker_peak():

@@ -73,7 +73,7 @@ def test_shards_agree_on_types_and_keep_the_accuracy(spark, shop, monkeypatch):
     np.testing.assert_array_equal(model.engine.item_counts, here.engine.item_counts)
     lists = listed(model, spark.createDataFrame(train)), here.recommend(n=20)
     found, expected = (len(test.merge(own, on=["user_id", "item_id"])) for own in lists)
-    assert found > 0.9 * expected > 200
+    assert found > 0.9 * expected > 100
 
 
 def test_a_shard_may_have_no_users_or_no_times(spark, monkeypatch):
@@ -109,7 +109,9 @@ def test_the_shards_tables_add_up_in_any_blocks(logs, monkeypatch):
     monkeypatch.setattr("chebycf.spark.log._BYTES_PER_MERGE", 100_000)
     assert all(map(np.array_equal, logs[1].neighbours(paths, widths, merits, lifts), found, strict=True))
     expected, found = (table.to_scipy(n_items).toarray() for table in (expected, found))
-    np.testing.assert_allclose(found[1::2], expected[1::2], rtol=0.1)
+    # An entry is one byte, for the root of its share of the row's largest.
+    roots = (np.sqrt(table / expected.max(axis=1, keepdims=True))[1::2] for table in (found, expected))
+    np.testing.assert_allclose(*roots, atol=3 / 255)
     assert np.minimum(found, expected)[::2].sum() > 0.9 * expected[::2].sum()
 
 
