@@ -1,6 +1,8 @@
-"""Measure `fit` with no settings beside tuned baselines: one validation split, one test split, one evaluator.
+"""Measure `fit` with no settings on each task, beside simple baselines and, on request, tuned rivals.
 
-python benchmarks/accuracy.py --data FOLDER [--only-chebycf] [LOG ...]
+python benchmarks/accuracy.py --data FOLDER [LOG ...] [--rivals paper chebycf trending als bpr knn]
+
+A rival's settings are chosen on part of the train rows, and it is then fitted on all of them.
 """
 
 import argparse
@@ -11,113 +13,133 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from als import with_short_indices
-from implicit.cpu.als import AlternatingLeastSquares
-from implicit.cpu.bpr import BayesianPersonalizedRanking
-from implicit.nearest_neighbours import BM25Recommender, CosineRecommender
+from tasks import FLOORS, LOGS, PAIR
 from threadpoolctl import threadpool_limits
+from timing import show_accuracy, timed
+from workloads import GOWALLA
 
 import chebycf
-from chebycf.evaluation.evaluate import find_truth
-from chebycf.scoring.metrics import Tally
-from chebycf.tuning.holdout import plan_for
 
-N = 20
+RIVALS = "paper", "chebycf", "trending", "als", "bpr", "knn"
 
 
-def by_time(source):
-    return chebycf.split(source, by="time", test_fraction=0.1)
+def ours(method, log):
+    """Fit, and return what makes a task's lists. So do the other contenders."""
+    model = log.fit(method)
+    return lambda task: task.ask(model)
 
 
-def retail(data):
-    rows = pd.read_csv(data / "online-retail/online-retail.csv.gz", dtype={"StockCode": str}, low_memory=False)
-    return by_time(rows[rows["CustomerID"].notna() & (rows["Quantity"] > 0)])
+def own_most_bought(log, task):
+    """Ties go to the item that the user had last."""
+    rows = pd.concat([log.train[PAIR], task.request.get("recent")], ignore_index=True).reset_index(names="step")
+    pairs = rows.groupby(PAIR)["step"].agg(["size", "max"]).sort_values(["size", "max"], ascending=False).reset_index()
+    return pairs.assign(rank=pairs.groupby("user_id").cumcount() + 1)
 
 
-def published(folder, data):
-    return (chebycf.read_events(data / folder / f"{part}.txt") for part in ("train", "test"))
+def implicits(make, log):
+    """implicit knows one type of event, so it gets the target's."""
+    from als import Numbered
 
-
-LOGS = {
-    "online-retail": retail,
-    "movietweetings": lambda data: by_time(data / "movietweetings/ratings.dat"),
-    "ml-latest-small": lambda data: by_time(data / "ml-latest-small/ratings.csv"),
-    "yelp2018": partial(published, "yelp2018"),
-    "gowalla": partial(published, "gowalla"),
-}
-
-
-def ours(method, train, users):
-    model = chebycf.fit(train, method, progress=False)
-    return np.vstack([ranked.items for _, ranked in model.ranked_indices(users, N, exclude_seen=True, progress=False)])
-
-
-def implicits(make, train, users):
-    user_items = with_short_indices(train.matrix)
+    rows = log.train[log.train["event"] == log.options["target"]] if "target" in log.options else log.train
+    numbered = Numbered(rows)
     with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
         model = make()
-        if not hasattr(model, "factors"):
-            user_items = user_items.astype(np.float64)
-        model.fit(user_items, show_progress=False)
-    return model.recommend(users, user_items[users], N)[0]
+        matrix = numbered.matrix if hasattr(model, "factors") else numbered.matrix.astype(np.float64)
+        model.fit(matrix, show_progress=False)
+
+    def lists(task):
+        users = np.flatnonzero(numbered.users.isin(task.users))
+        best, _ = model.recommend(users, matrix[users], task.n, filter_already_liked_items=not task.allows_repeats)
+        return numbered.frame(users, best)
+
+    return lists
 
 
 def grid(kind, **axes):
-    """Map each setting's description to what makes lists with it."""
     settings = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     return {f"{kind.__name__}({each})": partial(implicits, partial(kind, **each)) for each in settings}
 
 
-def contenders(train, timed):
-    is_large = train.matrix.nnz > 500_000  # It is slow to fit, and wants many factors and much confidence.
+def settings_of(rival, log):
+    """Map each setting's description to its contender. A rival that cannot take the log's question has none."""
+    match rival:
+        case "paper":
+            methods = [GOWALLA]
+        case "chebycf":
+            events = chebycf.read_events(log.train, ordered=log.options.get("ordered"))
+            methods = [chebycf.tune(events, method="chebycf", n=log.task.n, progress=False).best]
+        case "trending":
+            half_lives = chebycf.Trending.grid["trend_half_life"] if log.has_times else ()
+            methods = [chebycf.Trending(trend_half_life=life) for life in half_lives]
+        case _:
+            return {} if "recent" in log.task.request else settings_of_implicit(rival, log)
+    return {repr(method): partial(ours, method) for method in methods}
+
+
+def settings_of_implicit(rival, log):
+    from implicit.cpu.als import AlternatingLeastSquares
+    from implicit.cpu.bpr import BayesianPersonalizedRanking
+    from implicit.nearest_neighbours import BM25Recommender, CosineRecommender
+
+    is_large = len(log.train) > 500_000  # It is slow to fit, and wants many factors and much confidence.
     factors, alphas = ((256,), (7, 20)) if is_large else ((16, 64), (2, 7, 20))
-    half_lives = chebycf.Trending.grid["trend_half_life"]
-    trending = {repr(m): partial(ours, m) for m in (chebycf.Trending(trend_half_life=life) for life in half_lives)}
     return {
-        "most popular": {"": partial(ours, chebycf.Popular())},
-        **({"trending": trending} if timed else {}),
-        "ALS": grid(AlternatingLeastSquares, factors=factors, regularization=(30, 100), alpha=alphas, random_state=[0]),
-        "BPR": grid(BayesianPersonalizedRanking, factors=factors, regularization=(0.001, 0.01), random_state=[0]),
-        "item-kNN": grid(CosineRecommender, K=(20, 200)) | grid(BM25Recommender, K=(20, 200)),
-    }
+        "als": grid(AlternatingLeastSquares, factors=factors, regularization=(30, 100), alpha=alphas, random_state=[0]),
+        "bpr": grid(BayesianPersonalizedRanking, factors=factors, regularization=(0.001, 0.01), random_state=[0]),
+        "knn": grid(CosineRecommender, K=(20, 200)) | grid(BM25Recommender, K=(20, 200)),
+    }[rival]
 
 
-def measure(recommend, holdouts):
-    tally = Tally([N], np.ones(len(holdouts[0][0].items), np.int64))
-    for train, users, truth in holdouts:
-        tally.add(recommend(train, users), truth)
-    return tally.results()
+def best_for_each_task(name, log, settings):
+    if len(settings) == 1:
+        return dict.fromkeys(log.tasks(name), *settings)
+    held, scores = log.for_validation(), {}
+    for description, contender in settings.items():
+        lists = contender(held)
+        scores[description] = {own: task.measure(lists(task))["ndcg"].mean() for own, task in held.tasks(name).items()}
+    return pd.DataFrame(scores).idxmax(axis="columns").to_dict()
 
 
-def show(name, results, settings):
-    means, errors = results
-    figures = "".join(f"  {key} {means[key]:.4f} ± {errors[key]:.4f}" for key in (f"recall@{N}", f"ndcg@{N}"))
-    print(f"  {name:<13}{figures}  {settings}", flush=True)
+def show_default(name, task, model):
+    seconds, lists = timed(task.ask, model)
+    means = show_accuracy("chebycf", task, lists, f"lists in {seconds:.1f} s")
+    for metric, floor in FLOORS.get(name, {}).items():
+        print(f"  {'':17}{metric}@{task.n} must be {floor:.4f}: {'met' if means[metric] >= floor else 'MISSED'}")
 
 
-def compare(name, data, only_chebycf):
-    train, test = LOGS[name](data)
-    truth = find_truth(train, test, exclude_seen=True, reachable_only=True)
-    on_test = partial(measure, holdouts=[(train, truth.users, truth.items)])
-    print(f"\n{name}: {train.matrix.nnz:,} train pairs, {len(truth.users):,} test users", flush=True)
-    show("chebycf", on_test(partial(ours, None)), "no settings")
-    if not only_chebycf:
-        plan = plan_for(train, 8000, seed=0)
-        for contender, options in contenders(train, plan.timed).items():
-            best = max(options, key=lambda settings: measure(options[settings], plan.holdouts)[0][f"ndcg@{N}"])
-            show(contender, on_test(options[best]), best)
+def compare(name, data, rivals):
+    log = LOGS[name](data)
+    seconds, model = timed(log.fit)
+    print(f"\n{name}: {len(log.train):,} train rows, fitted in {seconds:.1f} s", flush=True)
+    simple = {"most popular": chebycf.Popular()} | ({"trending": chebycf.Trending()} if log.has_times else {})
+    if "allow" in log.task.request:  # Only a model that reads the catalogue can rank items with no events.
+        simple, rivals = {}, ()
+    others = {label: ours(method, log) for label, method in simple.items()}
+    tuned = {rival: settings for rival in rivals if (settings := settings_of(rival, log))}
+    chosen, fitted = {rival: best_for_each_task(name, log, settings) for rival, settings in tuned.items()}, {}
+    for own, task in log.tasks(name).items():
+        print(f" {own}: {len(task.users):,} users, {len(task.truth):,} test rows", flush=True)
+        show_default(own, task, model)
+        for label, lists in others.items():
+            show_accuracy(label, task, lists(task))
+        if task.allows_repeats:
+            show_accuracy("own most bought", task, own_most_bought(log, task))
+        for rival, settings in tuned.items():
+            if (best := chosen[rival][own]) not in fitted:
+                fitted[best] = settings[best](log)
+            show_accuracy(f"rival: {rival}", task, fitted[best](task), best)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("logs", nargs="*", help=f"any of {', '.join(LOGS)}; the default is all")
+    parser.add_argument(
+        "logs", nargs="*", choices=LOGS, metavar="LOG", help=f"of {', '.join(LOGS)}; the default is all"
+    )
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds a folder for each log")
-    parser.add_argument("--only-chebycf", action="store_true", help="leave out the baselines, which take the time")
+    parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=(), help="paper is ChebyCF as set for Gowalla")
     arguments = parser.parse_args()
-    if unknown := set(arguments.logs) - set(LOGS):
-        parser.error(f"there is no log {unknown.pop()}")
     for name in arguments.logs or LOGS:
-        compare(name, arguments.data, arguments.only_chebycf)
+        compare(name, arguments.data, arguments.rivals)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ from statistics import median
 import numpy as np
 import scipy.sparse as sp
 import torch
-from race import N, recall, run_als, timed
+from als import run_als
+from filters import recall
+from timing import N, timed
 from workloads import WORKLOADS
 
 import chebycf
@@ -49,7 +51,7 @@ def main():
     sample = np.random.default_rng(0).choice(n_users, BATCH, replace=False)
 
     run_chebycf(matrix, method)  # Warms the kernels.
-    ours, als = zip(*((run_chebycf(matrix, method), run_als(matrix)) for _ in range(ROUNDS)), strict=True)
+    ours, als = zip(*((run_chebycf(matrix, method), run_als(matrix)[:3]) for _ in range(ROUNDS)), strict=True)
     for name, rounds in (("chebycf", ours), ("ALS", als)):
         fits, listings, lists = zip(*rounds, strict=True)
         figure = recall(lists[0], train, test)

@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 import torch
 from plain_torch import PlainTorch
-from race import N, compare, timed
+from timing import N, compare, timed
 from workloads import WORKLOADS
 
 import chebycf

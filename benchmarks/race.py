@@ -1,105 +1,128 @@
-"""Race chebycf against plain SciPy and implicit's ALS, side by side in one run.
+"""Race `fit` with no settings against implicit's ALS with 256 factors, side by side in one run.
 
-python benchmarks/race.py [--data FOLDER] [--rounds 3] [WORKLOAD ...]
+python benchmarks/race.py [--data FOLDER] [LOG ...] [--parts history recent update paper table] [--rounds 1]
 
-Models stay on the graph here. scale.py measures the item table.
+Every run times the fit and everyone's top 20. Our clock starts at a frame of ids, and ALS's at its ready matrix.
 """
 
 import argparse
+from functools import cached_property, partial
 from pathlib import Path
-from statistics import median
-from time import perf_counter
 
 import numpy as np
-from als import fit_als, with_short_indices
-from plain_scipy import PlainChebyCF
-from threadpoolctl import threadpool_info
-from workloads import WORKLOADS
+from als import Numbered, recalculating, run_als
+from tasks import LOGS as PUBLIC_LOGS
+from tasks import by_time
+from threadpoolctl import threadpool_limits
+from timing import N, compare, milliseconds_in_turns, show, show_accuracy, timed
+from workloads import GOWALLA, shop_log, warm_up
 
-import chebycf
-from chebycf.evaluation.evaluate import find_truth
-from chebycf.scoring.metrics import Tally
-
-N = 20
-SAMPLED_USERS = 512
-SINGLE_USERS = 30
-
-
-def timed(function, *arguments, **keywords):
-    started = perf_counter()
-    result = function(*arguments, **keywords)
-    return perf_counter() - started, result
-
-
-def run_als(matrix):
-    """Return the seconds to fit, the seconds to list for everyone, and the lists."""
-    user_items = with_short_indices(matrix)
-    fit_seconds, model = timed(fit_als, user_items)
-    seconds, (lists, _) = timed(model.recommend, np.arange(matrix.shape[0]), user_items, N)
-    return fit_seconds, seconds, lists
+GENERATED = {
+    "shop": lambda _: by_time(shop_log(30_000, 41_000, 1_200_000, has_times=True)),  # About Gowalla's pairs.
+    "tiny": lambda _: by_time(shop_log(600, 500, 12_000, has_times=True)),
+}
+LOGS = {name: PUBLIC_LOGS[name] for name in ("gowalla", "yelp2018", "journey")} | GENERATED
+PARTS = "history", "recent", "update", "paper", "table"
+REQUEST_ROUNDS = 4
+REQUESTS = 60
+RECENT_EVENTS = 3
+UPDATE_SHARE = 0.01
 
 
-def recall(lists, train, test):
-    truth = find_truth(train, test, exclude_seen=True, reachable_only=False)
-    tally = Tally([N], np.ones(len(train.items), np.int64))
-    tally.add(lists[truth.users], truth.items)
-    return tally.results()[0][f"recall@{N}"]
+def fit_and_list(log, method=None):
+    """Return the seconds to fit, the seconds to list for everyone, the lists and the model."""
+    fit_seconds, model = timed(log.fit, method)
+    return fit_seconds, *timed(model.recommend, n=N, progress=False), model
 
 
-def compare(label, ours, theirs, unit):
-    print(f"  {label:<42}{ours:9.3f} {unit:<3}against {theirs:8.3f} {unit:<3}{theirs / ours:7.1f}x", flush=True)
+class Race:
+    """Both sides' models of one log. The parts share them."""
 
+    def __init__(self, name, log, rounds):
+        self.log, self.numbered = log, Numbered(log.train)
+        print(f"\n{name}: {self.numbered}, {len(log.train):,} events", flush=True)
+        seconds = []
+        for _ in range(rounds):  # The two take turns, so that a machine whose speed drifts treats them alike.
+            *ours, lists, self.model = fit_and_list(log)
+            print(f"  chebycf: fit {ours[0]:.2f} s, lists {ours[1]:.2f} s", flush=True)
+            *theirs, als_lists, self.als = run_als(self.numbered.matrix)
+            print(f"  ALS: fit {theirs[0]:.2f} s, lists {theirs[1]:.2f} s", flush=True)
+            seconds.append((ours[0], sum(ours), sum(theirs)))
+        self.fit_seconds, whole, self.als_seconds = np.median(seconds, axis=0)
+        compare("Fit and all lists; ALS", whole, self.als_seconds, "s")
+        show_accuracy("chebycf", log.task, lists)
+        show_accuracy("ALS", log.task, self.numbered.frame(np.arange(len(als_lists)), als_lists))
 
-def race(name, data, rounds):
-    workload = WORKLOADS[name]
-    matrix, method = workload.matrix(data), workload.method
-    n_users, n_items = matrix.shape
-    print(f"\n{name}: {n_users:,} users, {n_items:,} items, {matrix.nnz:,} pairs; {method}", flush=True)
-    chebycf.fit(matrix, method, table=False, progress=False).recommend(range(min(n_users, 33)))  # Warms the kernels.
-    sample = np.random.default_rng(0).choice(n_users, SAMPLED_USERS, replace=False)
-    plain_fit, plain = timed(PlainChebyCF, matrix, method)
+    @cached_property
+    def rounds_of_users(self):
+        """Each round has users of its own, as rows of the matrix."""
+        shape = 1 + REQUEST_ROUNDS, REQUESTS
+        return np.random.default_rng(0).choice(len(self.numbered.users), shape, replace=False)
 
-    # The two take turns, so that a machine whose speed drifts treats them alike.
-    fits, listings, plain_listings = [], [], []
-    for _ in range(rounds):
-        seconds, model = timed(chebycf.fit, matrix, method, table=False, progress=False)
-        fits.append(seconds)
-        seconds, frame = timed(model.recommend, n=N, progress=False)
-        listings.append(seconds)
-        seconds, plain_lists = timed(plain.top, sample, N)
-        plain_listings.append(seconds)
-    singles = [timed(model.recommend_for, matrix[[user]].indices, n=N)[0] for user in sample[:SINGLE_USERS]]
-    plain_singles = [timed(plain.top, [user], N)[0] for user in sample[:SINGLE_USERS]]
-    als_fit, als_listing, als_lists = run_als(matrix)
+    @cached_property
+    def with_the_papers_filter(self):
+        return fit_and_list(self.log, GOWALLA)
 
-    fit, listing = median(fits), median(listings)
-    compare("Top-20, a user; plain SciPy", 1e3 * listing / n_users, 1e3 * median(plain_listings) / len(sample), "ms")
-    compare("Fit; plain SciPy", fit, plain_fit, "s")
-    compare("Fit and all lists; ALS", fit + listing, als_fit + als_listing, "s")
-    compare("One new history; plain SciPy", 1e3 * median(singles), 1e3 * median(plain_singles), "ms")
-    lists = frame["item_id"].to_numpy().reshape(n_users, N)
-    shared = (lists[sample, :, None] == plain_lists[:, None, :]).any(axis=2).mean()
-    print(f"  {model.info()['hops']} hops; {shared:.2%} of the top-20 entries are plain SciPy's")
-    if workload.folder:
-        test = chebycf.read_events(data / workload.folder / "test.txt")
-        ours, theirs = (recall(each, model.events, test) for each in (lists, als_lists))
-        print(f"  Recall@20 {ours:.4f}; ALS {theirs:.4f}")
+    def history(self):
+        self._one_history("One new history; ALS", self.model)
+
+    def recent(self):
+        users = self.numbered.users.to_numpy()[self.rounds_of_users]
+        # Others' later events stand in for what each user has just done.
+        clicks = self.log.later[["item_id"]].sample(users.size * RECENT_EVENTS, replace=True, random_state=0)
+        clicks = clicks.assign(user_id=users.repeat(RECENT_EVENTS)).reset_index(drop=True)
+        own = dict(iter(clicks.groupby("user_id")))
+        ask = partial(self.model.recommend, n=N, progress=False)
+        calls = (lambda user: ask([user], recent=own[user])), (lambda user: ask([user]))
+        compare("One user with recent=; without", *milliseconds_in_turns(calls, users.tolist()), "ms")
+        batches = [[users.ravel()]] * (1 + REQUEST_ROUNDS)
+        times = milliseconds_in_turns((partial(ask, recent=clicks), ask), batches)
+        compare(f"{users.size} users with recent=; without", *times, "ms")
+
+    def update(self):
+        rows = self.log.later[: int(UPDATE_SHARE * len(self.log.train))]
+        seconds, _ = timed(self.model.update, rows, progress=False)
+        compare(f"Update with {len(rows):,} events; the fit", seconds, self.fit_seconds, "s")
+
+    def paper(self):
+        *seconds, lists, _ = self.with_the_papers_filter
+        compare("The paper's filter, fit and lists; ALS", sum(seconds), self.als_seconds, "s")
+        show_accuracy("The paper's", self.log.task, lists)
+
+    def table(self):
+        seconds, compiled = timed(self.with_the_papers_filter[-1].compile, progress=False)
+        show("Compiling the paper's filter", seconds, "s")
+        self._one_history("One new history from that table; ALS", compiled)
+
+    def _one_history(self, label, model):
+        users, rows, als = self.rounds_of_users.ravel(), self.log.train, recalculating(self.als)
+        events = rows[rows["user_id"].isin(self.numbered.users[users])].groupby("user_id")["item_id"].agg(list)
+        histories = {user: events[self.numbered.users[user]] for user in users}
+        matrix_rows = {user: self.numbered.matrix[user] for user in users}
+        calls = (lambda user: model.recommend_for(histories[user], n=N)), (lambda user: als(matrix_rows[user]))
+        with threadpool_limits(1, "blas"):
+            compare(label, *milliseconds_in_turns(calls, self.rounds_of_users), "ms")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; the default is all")
-    parser.add_argument("--data", type=Path, help="the folder that holds gowalla/ and yelp2018/")
-    parser.add_argument("--rounds", type=int, default=3, help="how many times to fit and list; the median counts")
+    names = f"of {', '.join(LOGS)}; the default is all but tiny, or shop without --data"
+    parser.add_argument("logs", nargs="*", choices=LOGS, metavar="LOG", help=names)
+    parser.add_argument("--data", type=Path, help="the folder that holds a folder for each public log")
+    parser.add_argument(
+        "--parts", nargs="*", choices=PARTS, help="left out, all on gowalla and the first three elsewhere"
+    )
+    parser.add_argument("--rounds", type=int, default=1, help="how many times to fit and list; the median counts")
     arguments = parser.parse_args()
-    if unknown := set(arguments.workloads) - set(WORKLOADS):
-        parser.error(f"there is no workload {unknown.pop()}")
-    print("BLAS kernels:", *sorted({pool["architecture"] for pool in threadpool_info() if "architecture" in pool}))
-    for name in arguments.workloads or WORKLOADS:
-        if WORKLOADS[name].folder and arguments.data is None:
-            print(f"\n{name}: skipped, as it needs --data")
-        else:
-            race(name, arguments.data, arguments.rounds)
+    logs = arguments.logs or ([name for name in LOGS if name != "tiny"] if arguments.data else ["shop"])
+    if arguments.data is None and set(logs) - set(GENERATED):
+        parser.error("a public log needs --data")
+    warm_up(None, GOWALLA)
+    for name in logs:
+        race = Race(name, LOGS[name](arguments.data), arguments.rounds)
+        usual = PARTS if name == "gowalla" else PARTS[:3]
+        for part in usual if arguments.parts is None else arguments.parts:
+            getattr(race, part)()
 
 
 if __name__ == "__main__":

@@ -9,12 +9,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from accuracy import measure, published
 from plain_rivals import PlainRival
-from race import N, timed
+from tasks import published
+from timing import N, timed
 
 import chebycf
-from chebycf.evaluation.evaluate import find_truth
 from chebycf.methods.registry import PRESETS, TUNED_PRESETS
 
 ROUNDS = 2
@@ -29,7 +28,7 @@ GRIDS = {
 }
 
 
-def race(name, train, test):
+def race(name, train, task):
     fit_seconds, model = timed(chebycf.fit, train, chebycf.preset(name), table=False, progress=False)
     plain, n_users = PlainRival(model), len(train.users)
     model.recommend(range(33))  # Warms the kernels.
@@ -43,11 +42,10 @@ def race(name, train, test):
         theirs.append(1e3 * seconds / len(sample))
     lists = frame["item_id"].to_numpy().reshape(n_users, N)
     shared = (lists[sample, :, None] == plain_lists[:, None, :]).any(axis=2).mean()
-    truth = find_truth(train, test, exclude_seen=True, reachable_only=False)
-    figures, _ = measure(lambda _, users: lists[users], [(train, truth.users, truth.items)])
+    figures = task.measure(frame).mean()
     quoted = " / ".join(f"{figure:.4f}" for figure in PUBLISHED[name])
     print(
-        f"  {name + '*' * (name in TUNED_PRESETS):<25}{figures[f'recall@{N}']:.4f} / {figures[f'ndcg@{N}']:.4f}  "
+        f"  {name + '*' * (name in TUNED_PRESETS):<25}{figures['recall']:.4f} / {figures['ndcg']:.4f}  "
         f"published {quoted:<15}  fit {fit_seconds:4.1f} s  {min(ours):.3f} ms a user against {min(theirs):.2f}"
         f"{min(theirs) / min(ours):6.1f}x  {shared:.2%} of the entries shared",
         flush=True,
@@ -73,12 +71,13 @@ def main():
     parser.add_argument("--tune", action="store_true", help="repeat the searches that gave the tuned presets (*)")
     arguments = parser.parse_args()
     for data_set in [arguments.data_set] if arguments.data_set else ["gowalla", "yelp2018"]:
-        train, test = published(data_set, arguments.data)
+        log = published(data_set, arguments.data)
+        train = chebycf.read_events(log.train)
         names = [name for name in arguments.only if name.endswith(data_set)]
         print(f"\n{data_set}", flush=True)
         for name in names:
             if not arguments.tune:
-                race(name, train, test)
+                race(name, train, log.task)
             elif name in TUNED_PRESETS:
                 retune(name, train)
 

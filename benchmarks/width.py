@@ -22,9 +22,9 @@ import numpy as np
 from als_pipeline import N, Pipeline, read
 from implicit.cpu.als import AlternatingLeastSquares
 from implicit.evaluation import ranking_metrics_at_k
-from race import timed
 from serving import app_with_empty_route, serving
 from threadpoolctl import threadpool_limits
+from timing import timed
 from workloads import LOGS
 
 import chebycf

@@ -22,21 +22,48 @@ def published(folder, method):
     return Workload(lambda data: chebycf.read_events(data / folder / "train.txt").matrix, method, folder)
 
 
-def generated(n_users, n_items, n_events, n_topics, method):
-    """Log-normal activity and Zipf-like popularity. Four events in five come from the user's own topic."""
+def drawn(n_users, n_items, n_events, n_topics):
+    """Return each event's user and item. Four events in five come from the user's own topic.
 
+    Activity is log-normal, and popularity Zipf-like.
+    """
+    rng = np.random.default_rng(0)
+    activity, appeal = rng.lognormal(0, 1, n_users), np.arange(3, 3 + n_items // n_topics) ** -0.8
+    users = np.append(np.arange(n_users), rng.choice(n_users, n_events - n_users, p=activity / activity.sum()))
+    own, other = rng.integers(n_topics, size=n_users)[users], rng.integers(n_topics, size=n_events)
+    topics = np.where(rng.random(n_events) < 0.8, own, other)
+    places = topics * len(appeal) + rng.choice(len(appeal), n_events, p=appeal / appeal.sum())
+    return users, rng.permutation(n_items)[places]
+
+
+def generated(n_users, n_items, n_events, n_topics, method):
     def matrix(_):
-        rng = np.random.default_rng(0)
-        activity, appeal = rng.lognormal(0, 1, n_users), np.arange(3, 3 + n_items // n_topics) ** -0.8
-        users = np.append(np.arange(n_users), rng.choice(n_users, n_events - n_users, p=activity / activity.sum()))
-        own, other = rng.integers(n_topics, size=n_users)[users], rng.integers(n_topics, size=n_events)
-        topics = np.where(rng.random(n_events) < 0.8, own, other)
-        places = topics * len(appeal) + rng.choice(len(appeal), n_events, p=appeal / appeal.sum())
-        items = rng.permutation(n_items)[places]
-        counts = sp.csr_array((np.ones(n_events, np.float32), (users, items)), shape=(n_users, n_items))
-        return counts.sign()
+        pairs = drawn(n_users, n_items, n_events, n_topics)
+        return sp.csr_array((np.ones(n_events, np.float32), pairs), shape=(n_users, n_items)).sign()
 
     return Workload(matrix, method)
+
+
+def shop_log(n_users, n_items, n_events, *, has_times):
+    """With times, a fifth of the events repeat another, and each user comes on up to twelve days of a year."""
+    n_repeats = n_events // 5 if has_times else 0
+    users, items = drawn(n_users, n_items, n_events - n_repeats, min(100, n_items // 50))
+    if not has_times:
+        return pd.DataFrame({"user_id": users, "item_id": items})
+    rng = np.random.default_rng(1)
+    events = np.append(np.arange(len(users)), rng.integers(len(users), size=n_repeats))
+    visits = rng.integers(1_700_000_000, 1_730_000_000, (n_users, 12))
+    seconds = visits[users[events], rng.integers(12, size=n_events)] + rng.integers(1800, size=n_events)
+    return pd.DataFrame({"user_id": users[events], "item_id": items[events], "timestamp": seconds.astype("M8[s]")})
+
+
+def warm_up(*methods, times=(False, True)):
+    """Compile or load the kernels that a fit and its lists use, so that no clock counts that."""
+    for has_times in times:
+        log = shop_log(2000, 1500, 30_000, has_times=has_times)
+        for method in methods:
+            model = chebycf.fit(log[300:], method, table=False, progress=False).update(log[:300], progress=False)
+            model.recommend(n=20, progress=False)
 
 
 WORKLOADS = {
