@@ -82,6 +82,12 @@ benchmark-adapters: .venv/implicit/installed .venv/rectools/installed .venv/full
 	.venv/rectools/bin/python benchmarks/adapters.py rectools $(if $(DATA),--data "$(DATA)")
 	.venv/full/bin/python benchmarks/adapters.py lenskit $(if $(DATA),--data "$(DATA)")
 
+benchmark-transformer: .venv/transformer/installed
+	$(BENCHMARK)
+
+benchmark-scale: .venv/implicit/installed
+	$(<D)/bin/python benchmarks/scale.py
+
 benchmark-serving: .venv/installed-dev
 	@test -f "$(MODEL)" || { echo "Name a model file: make $@ MODEL=FILE" >&2; exit 1; }
 	$(BIN)/python benchmarks/serving.py "$(MODEL)"
@@ -128,6 +134,11 @@ INSTALL = $(BIN)/uv pip install --quiet --python $(@D)/bin/python
 .venv/rectools/installed: pyproject.toml | .venv/installed-dev
 	$(CREATE) 3.14
 	$(INSTALL) --editable ".[rectools]" hypothesis pytest
+	@touch $@
+
+.venv/transformer/installed: pyproject.toml | .venv/installed-dev
+	$(CREATE) 3.14
+	$(INSTALL) --no-config --editable ".[rectools]" "rectools[torch]"  # The override in pyproject.toml would drop the extra.
 	@touch $@
 
 .venv/lowest/installed: pyproject.toml | .venv/installed-dev

@@ -30,9 +30,14 @@ def ours(method, log):
 
 
 def own_most_bought(log, task):
-    """Ties go to the item that the user had last."""
-    rows = pd.concat([log.train[PAIR], task.request.get("recent")], ignore_index=True).reset_index(names="step")
-    pairs = rows.groupby(PAIR)["step"].agg(["size", "max"]).sort_values(["size", "max"], ascending=False).reset_index()
+    """Ties go to the more popular item, and the most popular items fill a short list."""
+    rows = pd.concat([log.train[PAIR], task.request.get("recent")])
+    popularity = rows["item_id"].value_counts()
+    filling = pd.Series(0, pd.MultiIndex.from_product([task.users, popularity.index[: task.n]], names=PAIR))
+    pairs = rows.value_counts(sort=False).add(filling, fill_value=0).reset_index(name="times")
+    pairs = pairs.assign(popularity=pairs["item_id"].map(popularity)).sort_values(
+        ["times", "popularity"], ascending=False
+    )
     return pairs.assign(rank=pairs.groupby("user_id").cumcount() + 1)
 
 

@@ -1,8 +1,9 @@
 """Time an adapter beside the Python API on the same model, and beside that library's own ALS with 256 factors.
 
-python benchmarks/adapters.py implicit|rectools|lenskit [--data FOLDER]
+python benchmarks/adapters.py implicit|rectools|lenskit [--data FOLDER] [--forms ranker graph table]
 
 It runs on Gowalla, or without the folder on a generated graph. ALS gets one iteration: only its requests are timed.
+`ranker` is the default model. `graph` and `table` are a filter with fixed settings, before and after `compile`.
 """
 
 import argparse
@@ -13,13 +14,14 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
+from timing import N
 from workloads import WORKLOADS
 
 import chebycf
 
-N = 20
 BATCH = 2048
 SINGLES = 60
+FORMS = "ranker", "graph", "table"
 
 
 def compare(label, subjects, *calls):
@@ -33,6 +35,14 @@ def compare(label, subjects, *calls):
     print(f"{label:<36}" + "".join(f"{1000 * median(own[1:]):12.3f}" for own in times), flush=True)
 
 
+def fit_each(form, *fits):
+    """A table takes too long to build several times, so it is built once, by the adapter, and not timed."""
+    if form == "table":
+        fits[0]()
+    else:
+        compare(f"fit, {form}", [None], *(lambda _, fit=fit: fit() for fit in fits))
+
+
 def requests(matrix):
     """Return single users, batches of users and single items, each of which has events."""
     rng = np.random.default_rng(0)
@@ -44,21 +54,19 @@ def as_log(matrix):
     return pd.DataFrame(dict(zip(("user_id", "item_id"), np.array(matrix.nonzero(), np.int64), strict=True)))
 
 
-def time_implicit(matrix, method):
+def time_implicit(matrix, forms):
     from als import fit_als, with_short_indices
 
     from chebycf.adapters.implicit import ImplicitRecommender
 
     rows, (users, batches, items) = with_short_indices(matrix), requests(matrix)
-    own, als, adapter = {user: rows[user] for user in users}, fit_als(rows, 1), ImplicitRecommender(method, table=False)
-    compare("fit", [rows], partial(adapter.fit, show_progress=False), partial(chebycf.fit, method=method, table=False))
-    for form in ("graph", "table"):
-        if form == "table":
-            adapter.table = True
-            adapter.fit(rows, show_progress=False)
+    own, als = {user: rows[user] for user in users}, fit_als(rows, 1)
+    for form, settings in forms.items():
+        adapter = ImplicitRecommender(**settings)
+        fit_each(form, partial(adapter.fit, rows, show_progress=False), partial(chebycf.fit, rows, **settings))
         model = adapter.model
 
-        def race(label, subjects, theirs, ours, form=form):
+        def race(label, subjects, theirs, ours, form=form, adapter=adapter):
             compare(f"{label}, {form}", subjects, partial(theirs, adapter), ours, partial(theirs, als))
 
         race(f"{BATCH:,} users", batches, lambda m, u: m.recommend(u, rows[u], N), partial(model.recommend, n=N))
@@ -77,10 +85,10 @@ def time_implicit(matrix, method):
             lambda m, u, best=best: m.explain(u, rows, best[u]),
             lambda u, model=model, best=best: model.explain(u, best[u]),
         )
-    compare("similar users: adapter and ALS", users, *(partial(m.similar_users, N=N) for m in (adapter, als)))
+        compare(f"similar users, {form}: no API call", users, *(partial(m.similar_users, N=N) for m in (adapter, als)))
 
 
-def time_rectools(matrix, method):
+def time_rectools(matrix, forms):
     from implicit.cpu.als import AlternatingLeastSquares
     from rectools.dataset import Dataset
     from rectools.models import ImplicitALSWrapperModel
@@ -92,11 +100,9 @@ def time_rectools(matrix, method):
     dataset = Dataset.construct(log.assign(weight=1.0, datetime=pd.Timestamp(0)))
     with threadpool_limits(1, "blas"):
         als = ImplicitALSWrapperModel(AlternatingLeastSquares(factors=256, iterations=1)).fit(dataset)
-    adapter = RecToolsModel(method, table=False)
-    compare("fit", [dataset], adapter.fit, lambda _: chebycf.fit(log, method, table=False))
-    for form in ("graph", "table"):
-        if form == "table":
-            adapter.model = adapter.model.compile()
+    for form, settings in forms.items():
+        adapter = RecToolsModel(**settings)
+        fit_each(form, partial(adapter.fit, dataset), partial(chebycf.fit, log, **settings))
         lists = [partial(m.recommend, dataset=dataset, k=N, filter_viewed=True) for m in (adapter, als)]
         lists.insert(1, partial(adapter.model.recommend, n=N))
         compare(f"{BATCH:,} users, {form}", batches, *lists)
@@ -106,7 +112,7 @@ def time_rectools(matrix, method):
         compare(f"similar items, {form}", [[item] for item in items], *similar)
 
 
-def time_lenskit(matrix, method):
+def time_lenskit(matrix, forms):
     from lenskit import batch, recommend, topn_pipeline
     from lenskit.als import ImplicitMFScorer
     from lenskit.data import from_interactions_df
@@ -114,19 +120,23 @@ def time_lenskit(matrix, method):
     from chebycf.adapters.lenskit import LensKitRanker, LensKitScorer, ranking_pipeline
 
     log, (users, batches, _) = as_log(matrix), requests(matrix)
-    dataset, ranker = from_interactions_df(log), LensKitRanker(method=method, table=False)
-    als = topn_pipeline(ImplicitMFScorer(embedding_size=256, epochs=1))
-    scoring, ranking = topn_pipeline(LensKitScorer(method=method, table=False)), ranking_pipeline(ranker)
-    for pipeline in (als, scoring):
-        pipeline.train(dataset)
-    compare("fit", [dataset], ranking.train, lambda _: chebycf.fit(log, method, table=False))
-    for label, pipeline in (("scorer, graph", scoring), ("ranker, graph", ranking), ("ranker, table", ranking)):
-        if label.endswith("table"):
-            ranker.model = ranker.model.compile()
+    dataset, als = from_interactions_df(log), topn_pipeline(ImplicitMFScorer(embedding_size=256, epochs=1))
+    als.train(dataset)
+    for form, settings in forms.items():
+        ranker = LensKitRanker(**settings)
+        pipelines = {
+            "LensKitRanker": ranking_pipeline(ranker),
+            "LensKitScorer": topn_pipeline(LensKitScorer(**settings)),
+        }
+        fit_each(form, partial(pipelines["LensKitRanker"].train, dataset), partial(chebycf.fit, log, **settings))
+        pipelines["LensKitScorer"].train(dataset)
         ours = partial(ranker.model.recommend, n=N)
-        compare(f"one user, {label}", users, partial(recommend, pipeline, n=N), ours, partial(recommend, als, n=N))
-        theirs = [partial(batch.recommend, each, n=N) for each in (pipeline, als)]
-        compare(f"128 users, {label}", [batches[0][:128]], theirs[0], ours, theirs[1])
+        for name, pipeline in pipelines.items():
+            singles, many = (
+                [partial(call, each, n=N) for each in (pipeline, als)] for call in (recommend, batch.recommend)
+            )
+            compare(f"one user, {name}, {form}", users, singles[0], ours, singles[1])
+            compare(f"128 users, {name}, {form}", [batches[0][:128]], many[0], ours, many[1])
 
 
 def main():
@@ -134,10 +144,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", choices=libraries)
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS)
     arguments = parser.parse_args()
     workload = WORKLOADS["gowalla" if arguments.data else "many-users"]
     print(f"{'Milliseconds':<36}{'adapter':>12}{'Python API':>12}{'ALS':>12}")
-    libraries[arguments.library](workload.matrix(arguments.data), workload.method)
+    forms = {
+        form: {} if form == "ranker" else {"method": workload.method, "table": form == "table"}
+        for form in arguments.forms
+    }
+    libraries[arguments.library](workload.matrix(arguments.data), forms)
 
 
 if __name__ == "__main__":

@@ -128,9 +128,8 @@ def journey(data):
 def ratings(file, data, **layout):
     """Every rating counts, whatever its stars. Nobody rates a film twice."""
     rows = pd.read_csv(data / file, names=["user", "film", "stars", "seconds"], **layout)
-    return replace(
-        by_time(numbered(rows["user"], rows["film"], pd.to_datetime(rows["seconds"], unit="s"))), repeats=None
-    )
+    log = by_time(numbered(rows["user"], rows["film"], pd.to_datetime(rows["seconds"], unit="s")))
+    return replace(log, repeats=None)
 
 
 def sequences(folder, data, tags=False):

@@ -34,7 +34,7 @@ from chebycf.report import Report
 FIXED = chebycf.ExtendedChebyCF()
 ALS_TRIALS = 12  # The grid that accuracy.py gives ALS.
 GRID = {"phi": [1, 4, 16], "eta": [64, 256], "alpha": [0.1, 0.3], "beta": [0.3]}  # As many trials.
-FROM_THE_LOG = "read", "first-run", "fit", "choose", "tune"
+FROM_THE_LOG = "read", "first-run", "fit", "fit-filter", "tune"
 ALLOWED_SHARE = 0.05
 SAMPLED = 50
 ROUNDS = 5
@@ -43,7 +43,7 @@ ENOUGH_SECONDS = 1
 LONG_SECONDS = 6
 
 
-class Validator:
+class Workbench:
     """One log as files, with the models that its features need. Each is made when it is first asked for."""
 
     def __init__(self, name, data, folder, cleanup):
@@ -64,25 +64,21 @@ class Validator:
         self.allow = np.sort(rng.choice(events.items.ids, int(ALLOWED_SHARE * len(events.items)), replace=False))
         self.output = self.folder / "output"
 
-    def file(self, form):
-        """The model that `fit` makes with no settings, as it comes or compiled."""
+    def file(self, form="default"):
+        """The model that `fit` makes with no settings, or a filter on the graph, which is what gets compiled."""
         path = self.folder / f"{form}.chebycf"
         if not path.exists():
-            (chebycf.fit(self.events) if form == "fitted" else self.model.compile()).save(path)
+            (chebycf.fit(self.events) if form == "default" else chebycf.fit(self.events, FIXED, table=False)).save(path)
         return path
 
     @cached_property
     def model(self):
-        return chebycf.load(self.file("fitted"))
-
-    @cached_property
-    def compiled(self):
-        return chebycf.load(self.file("compiled"))
+        return chebycf.load(self.file())
 
     @cached_property
     def listed(self):
         """Users, each with an item of their list, which is what gets explained."""
-        lists = self.compiled.recommend([next(self.users) for _ in range(SAMPLED)], n=1)
+        lists = self.model.recommend([next(self.users) for _ in range(SAMPLED)], n=1)
         return cycle(zip(lists["user_id"], lists["item_id"], strict=True))
 
     @cached_property
@@ -95,13 +91,13 @@ class Validator:
     def adapter(self):
         path = self.folder / "adapter"
         if not path.exists():
-            fitted(ImplicitRecommender(FIXED), self.als.matrix).save(path)
+            fitted(ImplicitRecommender(), self.als.matrix).save(path)
         return ImplicitRecommender.load(path)
 
     def prepare(self, interface, feature):
         """Make what a case needs before its clock starts."""
         needs = {"python": ["model"], "command": ["model"], "http": ["connection"], "adapter": ["adapter"]}[interface]
-        for name in ("als", *needs * (feature not in FROM_THE_LOG), *["listed"] * feature.endswith("-compiled")):
+        for name in ("als", *needs * (feature not in FROM_THE_LOG), *["listed"] * (feature == "explain")):
             getattr(self, name)
 
     def command(self, *arguments):
@@ -112,7 +108,7 @@ class Validator:
 
     @cached_property
     def connection(self):
-        server = self.cleanup.enter_context(serving(self.file("compiled"), app_with_empty_route, 1))
+        server = self.cleanup.enter_context(serving(self.file(), app_with_empty_route, 1))
         return http.client.HTTPConnection("127.0.0.1", server.port)
 
     def ask(self, target, body=None):
@@ -153,35 +149,39 @@ def python_cases(b):
     def both(ours, theirs, subjects):
         return lambda: (lambda: ours(next(subjects)), lambda: theirs(next(subjects)))
 
-    def history(model, allow=None):
+    def history(allow=None):
         return both(
-            lambda items: model().recommend_for(items, allow=allow),
+            lambda items: b.model.recommend_for(items, allow=allow),
             lambda items: b.als.for_history(items, allow),
             b.histories,
         )
 
     return {
         "read": lambda: (partial(chebycf.read_events, b.train), partial(read, b.train)),
-        "fit": lambda: (partial(chebycf.fit, b.events, FIXED, table=False), partial(Pipeline.fit, *read(b.train))),
-        "choose": lambda: (partial(chebycf.fit, b.events), partial(als_trial, b), ALS_TRIALS),
+        "fit": lambda: (partial(chebycf.fit, b.events), partial(Pipeline.fit, *read(b.train))),
+        "fit-filter": lambda: (
+            partial(chebycf.fit, b.events, FIXED, table=False),
+            partial(Pipeline.fit, *read(b.train)),
+        ),
         "tune": lambda: (partial(chebycf.tune, b.events, grid=GRID), partial(als_trial, b), ALS_TRIALS),
         "recommend": lambda: (b.model.recommend, b.als.recommend),
         "user": both(lambda user: b.model.recommend(user), lambda user: b.als.for_user(user), b.users),
-        "user-compiled": both(lambda user: b.compiled.recommend(user), lambda user: b.als.for_user(user), b.users),
-        "history": history(lambda: b.model),
-        "history-compiled": history(lambda: b.compiled),
-        "allow-compiled": history(lambda: b.compiled, b.allow),
+        "history": history(),
+        "allow": history(b.allow),
         "similar": lambda: (b.model.similar_items, b.als.similar),
-        "item-compiled": both(lambda item: b.compiled.similar_items(item), lambda item: b.als.for_item(item), b.items),
-        "explain-compiled": lambda: (
-            lambda: b.compiled.explain(*next(b.listed)),
+        "item": both(lambda item: b.model.similar_items(item), lambda item: b.als.for_item(item), b.items),
+        "explain": lambda: (
+            lambda: b.model.explain(*next(b.listed)),
             lambda: b.als.explain(*next(b.listed)),
         ),
         "update": lambda: (partial(b.model.update, b.today), partial(deepcopy(b.als).update, b.today)),
-        "compile": lambda: (b.model.compile, partial(b.als.model.similar_items, np.arange(len(b.als.items)), 100)),
+        "compile": lambda: (
+            chebycf.load(b.file("filter")).compile,
+            partial(b.als.model.similar_items, np.arange(len(b.als.items)), 100),
+        ),
         "evaluate": lambda: (partial(chebycf.evaluate, b.model, b.test, n=20), partial(b.als.evaluate, b.test)),
-        "save": lambda: (partial(b.model.save, b.output), partial(write_plainly, b, b.file("fitted").read_bytes())),
-        "load": lambda: (partial(chebycf.load, b.file("fitted")), b.file("fitted").read_bytes),
+        "save": lambda: (partial(b.model.save, b.output), partial(write_plainly, b, b.file().read_bytes())),
+        "load": lambda: (partial(chebycf.load, b.file()), b.file().read_bytes),
         "report": lambda: (
             lambda: Report(b.model, b.test).save(b.output.with_suffix(".html")),
             partial(als_trial, b),
@@ -203,12 +203,12 @@ def command_cases(b):
     grid = [word for name, values in GRID.items() for word in (f"--{name}", ",".join(map(str, values)))]
 
     def on_model(name, *arguments):
-        return b.command(name, b.file("fitted"), *arguments)
+        return b.command(name, b.file(), *arguments)
 
     return {
         "first-run": lambda: (partial(first_run, "fit", b.train, "-o", model), b.command("fit", b.train, "-o", model)),
-        "fit": lambda: (b.command("fit", b.train, "-o", model, *fixed), b.als_command("fit")),
-        "choose": lambda: (b.command("fit", b.train, "-o", model), partial(als_trial_commands, b), ALS_TRIALS),
+        "fit": lambda: (b.command("fit", b.train, "-o", model), b.als_command("fit")),
+        "fit-filter": lambda: (b.command("fit", b.train, "-o", model, *fixed), b.als_command("fit")),
         "tune": lambda: (b.command("tune", b.train, *grid), partial(als_trial_commands, b), ALS_TRIALS),
         "recommend": lambda: (on_model("recommend", "-o", lists), b.als_command("recommend")),
         "user": lambda: (on_model("recommend", "--user", user), b.als_command("user", user)),
@@ -220,7 +220,7 @@ def command_cases(b):
         "item": lambda: (on_model("similar", "--item", item), b.als_command("item", item)),
         "explain": lambda: (on_model("explain", "--user", user, "--item", item), b.als_command("explain", user, item)),
         "update": lambda: (on_model("update", b.today, "-o", model), b.als_command("update")),
-        "compile": lambda: (on_model("compile", "-o", model), b.als_command("similar")),
+        "compile": lambda: (b.command("compile", b.file("filter"), "-o", model), b.als_command("similar")),
         "evaluate": lambda: (on_model("evaluate", b.test, "-n", 20), b.als_command("evaluate")),
         "load": lambda: (on_model("info"), b.als_command("load")),
         "report": lambda: (
@@ -239,16 +239,16 @@ def http_cases(b):
 
     allow = b.allow.tolist()
     return {
-        "user-compiled": case(lambda: b.ask(f"/recommend?user={next(b.users)}"), lambda: b.als.for_user(next(b.users))),
-        "history-compiled": case(
+        "user": case(lambda: b.ask(f"/recommend?user={next(b.users)}"), lambda: b.als.for_user(next(b.users))),
+        "history": case(
             lambda: b.ask("/recommend", {"history": next(b.histories)}), lambda: b.als.for_history(next(b.histories))
         ),
-        "allow-compiled": case(
+        "allow": case(
             lambda: b.ask("/recommend", {"history": next(b.histories), "allow": allow}),
             lambda: b.als.for_history(next(b.histories), allow),
         ),
-        "item-compiled": case(lambda: b.ask(f"/similar?item={next(b.items)}"), lambda: b.als.for_item(next(b.items))),
-        "explain-compiled": case(
+        "item": case(lambda: b.ask(f"/similar?item={next(b.items)}"), lambda: b.als.for_item(next(b.items))),
+        "explain": case(
             lambda: b.ask("/explain?user={}&item={}".format(*next(b.listed))), lambda: b.als.explain(*next(b.listed))
         ),
     }
@@ -272,7 +272,7 @@ def adapter_cases(b):
 
     return {
         "fit": lambda: (
-            lambda: fitted(ImplicitRecommender(FIXED, table=False), matrix),
+            lambda: fitted(ImplicitRecommender(), matrix),
             lambda: fitted(AlternatingLeastSquares(), matrix),
         ),
         "recommend": same(lambda model: model.recommend(users, matrix, N)),
@@ -316,7 +316,7 @@ def spelt(seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("features", nargs="*", help="such as read, fit, choose or history; the default is all")
+    parser.add_argument("features", nargs="*", help="such as read, fit or history; the default is all")
     parser.add_argument("--data", type=Path, help="the folder that holds movietweetings/")
     parser.add_argument("--logs", nargs="+", choices=LOGS, default=list(LOGS))
     parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
@@ -329,12 +329,12 @@ def main():
             continue
         with ExitStack() as cleanup, threadpool_limits(1, "blas"):
             folder = arguments.keep or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-            validator = Validator(name, arguments.data, folder, cleanup)
-            print(f"{name}: {validator.events}", flush=True)
+            workbench = Workbench(name, arguments.data, folder, cleanup)
+            print(f"{name}: {workbench.events}", flush=True)
             for interface in arguments.interfaces:
-                for feature, case in INTERFACES[interface](validator).items():
+                for feature, case in INTERFACES[interface](workbench).items():
                     if feature in (arguments.features or [feature]):
-                        validator.prepare(interface, feature)
+                        workbench.prepare(interface, feature)
                         ours, theirs = side_by_side(*case())
                         figures = f"{spelt(ours):>10}{spelt(theirs):>11}{theirs / ours:9.2f}x"
                         print(f"  {interface:<10}{feature:<22}{figures}", flush=True)
