@@ -63,7 +63,8 @@ def warm_up(*methods, times=(False, True)):
         log = shop_log(2000, 1500, 30_000, has_times=has_times)
         for method in methods:
             model = chebycf.fit(log[300:], method, table=False, progress=False).update(log[:300], progress=False)
-            model.recommend(n=20, progress=False)
+            for form in (model, model.compile(100, progress=False)):
+                form.recommend(n=20, progress=False)
 
 
 WORKLOADS = {
