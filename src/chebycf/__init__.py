@@ -14,9 +14,9 @@ from chebycf.errors import (
 )
 
 if TYPE_CHECKING:
-    from chebycf.data.catalogue import read_catalogue
     from chebycf.data.events import Events
     from chebycf.data.reading import read_events
+    from chebycf.data.reading.catalogues import read_catalogue
     from chebycf.data.splits import split
     from chebycf.evaluation.evaluate import Evaluation, evaluate
     from chebycf.kernels.memory import NotEnoughMemoryError
@@ -99,7 +99,7 @@ _HOMES = {
     "fit": "model.fit",
     "load": "model.model",
     "preset": "methods.registry",
-    "read_catalogue": "data.catalogue",
+    "read_catalogue": "data.reading.catalogues",
     "read_events": "data.reading",
     "split": "data.splits",
     "tune": "tuning.tune",

@@ -3,9 +3,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from chebycf.data.catalogue import Catalogue, read_catalogue
+from chebycf.data.catalogue import Catalogue
 from chebycf.data.ids import Vocabulary
 from chebycf.data.reading import read_events
+from chebycf.data.reading.catalogues import read_catalogue
 from chebycf.data.reading.id_lists import read_id_list
 from chebycf.data.writing import write_tables
 from chebycf.errors import DataError
@@ -40,9 +41,10 @@ def test_catalogue_objects_survive_saving(source):
     assert Catalogue.from_arrays(read_catalogue(source).to_arrays()).titles_for(ITEMS).to_pylist() == TITLES
 
 
-def test_a_catalogue_without_titles_names_the_option(saved):
+def test_titles_are_optional_unless_a_column_is_named(saved):
+    assert not read_catalogue(saved("sku,price\n1,2\n")).has_titles
     with pytest.raises(DataError, match="--title-column"):
-        read_catalogue(saved("sku,price\n1,2\n"))
+        read_catalogue(saved("sku,price\n1,2\n"), title_column="name")
 
 
 @pytest.mark.parametrize(

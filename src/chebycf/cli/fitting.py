@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from chebycf.data.catalogue import Catalogue
     from chebycf.methods.base import Method
 
-CatalogueFile = Annotated[str | None, typer.Option(metavar="FILE", help="Item titles to show in results.")]
+CatalogueFile = Annotated[str | None, typer.Option(metavar="FILE", help="Titles and attributes of items.")]
 CatalogueItems = Annotated[str | None, typer.Option(metavar="COLUMN", help="The catalogue's column of items.")]
 CatalogueTitles = Annotated[str | None, typer.Option(metavar="COLUMN", help="The catalogue's column of titles.")]
 CatalogueEncoding = Annotated[str | None, typer.Option(help="The catalogue's encoding. [default: as --encoding]")]

@@ -43,6 +43,7 @@ _READING: Options = {
     "rating_column": _column("ratings"),
     "min_rating": (float, {"help": "Drop the rows rated below this."}),
     "times": (bool, {"help": "Demand a time column, or ignore any."}),
+    "titles": (bool, {"help": "Use the log's own title and category columns, or ignore them."}),
     "day_first": (bool, {"help": "Whether 01/02/2024 is in February."}),
     "date_format": (str, {"metavar": "PATTERN", "help": "How times are written, such as %d.%m.%Y."}),
     "decimal": (str, {"metavar": "MARK", "help": "The decimal mark of weights and ratings."}),

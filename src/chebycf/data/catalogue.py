@@ -1,112 +1,168 @@
 """The catalogue: what is known about items besides their events."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Unpack
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from chebycf.data.arrays import nest_arrays, nested_arrays, text_from_arrays, text_to_arrays
+from chebycf.data.arrays import nest_arrays, nested_arrays, stored_array, text_from_arrays, text_to_arrays
 from chebycf.data.ids import Vocabulary
-from chebycf.data.options import Column, FileOptions, check_options
-from chebycf.data.reading import Source
-from chebycf.data.reading.columns import header_test, item_columns, named_columns, only_column, usual_columns
-from chebycf.data.reading.sources import read_table
-from chebycf.data.reading.table import Table
-from chebycf.errors import DataError
+from chebycf.kernels.arrays import Longs, SparseRows
+
+type Kind = Literal["labels", "number", "yes/no", "vector"]
+
+AVAILABLE = "available"
+LABELS = pa.large_list(pa.large_string())
+
+
+class Coded(NamedTuple):
+    """A column's distinct values, and for each item of the catalogue the places of its own among them."""
+
+    values: pa.Array
+    rows: SparseRows
 
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
-    """One title for each of some items. `read_catalogue` makes it.
+    """The titles and attributes of some items. `read_catalogue` makes it.
 
     Attributes
     ----------
     items : Vocabulary
     titles : pyarrow.Array
-        In the order of `items`.
+        In the order of `items`, and null where an item has none.
+    attributes : mapping
+        Each other column, in the order of `items` and null where blank. It holds lists of labels (a category or a text
+        is a list of one), float64, booleans, or float16 vectors of length 1.
+    notes : tuple of str
+        What reading had to settle.
     """
 
     items: Vocabulary
     titles: pa.Array
+    attributes: Mapping[str, pa.Array] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.items)
 
+    def __repr__(self) -> str:
+        columns = ["titles"] * self.has_titles + [f"{name} ({kind})" for name, kind in self.kinds.items()]
+        return f"<Catalogue of {len(self):,} items: {', '.join(columns) or 'ids alone'}>"
+
+    @property
+    def has_titles(self) -> bool:
+        return bool(self.titles.null_count < len(self))
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: kind_of(column) for name, column in self.attributes.items()}
+
     def titles_for(self, items: Vocabulary) -> pa.Array:
         """Return the title of each id of `items`, null where the catalogue has none."""
-        found = self.items.indices_of(items)
-        return self.titles.take(pa.array(found, mask=found < 0))
+        return taken(self.titles, self.items.indices_of(items))
+
+    def coded(self, name: str) -> Coded:
+        """Return an attribute that is no vector by its distinct values."""
+        if name not in self._coded:
+            self._coded[name] = coded(self.attributes[name])
+        return self._coded[name]
+
+    def without(self, ids: Iterable[object]) -> Self | None:
+        """Return the catalogue with no trace of these items, or None if nothing is left."""
+        kept = np.setdiff1d(np.arange(len(self)), self.items.indices(ids))
+        if len(kept) == len(self):
+            return self
+        return self._over(Vocabulary(self.items.take(kept)), kept) if len(kept) else None
+
+    def filled_from(self, other: Catalogue | None) -> Catalogue:
+        """Return the items and columns of both. The other's values count only where this one has none."""
+        if other is None:
+            return self
+        items, own, others = self.items.union(other.items)
+        first, second = (side._over(items, _inverse(at, len(items))) for side, at in ((self, own), (other, others)))
+        attributes = {**second.attributes, **first.attributes}
+        for name, column in second.attributes.items():
+            if column.type == attributes[name].type:
+                attributes[name] = pc.coalesce(attributes[name], column)
+        return Catalogue(items, pc.coalesce(first.titles, second.titles), attributes, self.notes)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return plain numeric arrays that `from_arrays` reads back."""
-        return nest_arrays("items", self.items.to_arrays()) | nest_arrays("titles", text_to_arrays(self.titles))
+        titles = text_to_arrays(self.titles.fill_null(""))
+        arrays = nest_arrays("items", self.items.to_arrays()) | nest_arrays("titles", titles)
+        if self.attributes:
+            stream = pa.record_batch(dict(self.attributes))
+            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), stream.schema) as writer:
+                writer.write(stream)
+            arrays["attributes"] = np.frombuffer(sink.getvalue(), np.uint8)
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Catalogue:
-        """Rebuild a catalogue without copying. Arrays that do not make one raise `ValueError`."""
+        """Rebuild a catalogue. Arrays that do not make one raise `ValueError`."""
         items = Vocabulary.from_arrays(nested_arrays("items", arrays))
         titles = text_from_arrays(nested_arrays("titles", arrays))
-        if len(items) != len(titles):
-            raise ValueError("the titles do not match their items")
-        return cls(items, titles)
+        attributes = _attributes(stored_array(arrays, "attributes", np.uint8)) if "attributes" in arrays else {}
+        if any(len(column) != len(items) for column in (titles, *attributes.values())):
+            raise ValueError("a column of the catalogue does not match its items")
+        return cls(items, blanks_as_null(titles), attributes)
+
+    @cached_property
+    def _coded(self) -> dict[str, Coded]:
+        return {}
+
+    def _over(self, items: Vocabulary, rows: Longs) -> Self:
+        attributes = {name: taken(column, rows) for name, column in self.attributes.items()}
+        return replace(self, items=items, titles=taken(self.titles, rows), attributes=attributes)
 
 
-def read_catalogue(
-    source: Source | Catalogue | Mapping[Any, str],
-    *,
-    item_column: Column | None = None,
-    title_column: Column | None = None,
-    **options: Unpack[FileOptions],
-) -> Catalogue:
-    """Read the titles of items.
-
-    Parameters
-    ----------
-    source : path, table, mapping or Catalogue
-        A file or table as `read_events` takes them, or a mapping or Series from id to title. The log itself
-        will do if it has titles: an item with several gets its most frequent one.
-    item_column, title_column : str or int, optional
-        A name or a position from 0. Left out, they are recognised by their usual names, or are the first
-        two columns where there is no header.
-    **options
-        `format`, `encoding`, `separator`, `header` and `threads`, as for `read_events`.
-    """
-    if isinstance(source, Catalogue):
-        return source
-    check_options({"item_column": item_column, **options})
-    rows: Any = source
-    is_series = hasattr(rows, "items") and getattr(rows, "ndim", None) == 1
-    if is_series or (isinstance(rows, Mapping) and all(np.ndim(title) == 0 for title in rows.values())):
-        rows = list(rows.items())
-
-    def read(table: Table) -> Catalogue:
-        columns = _catalogue_columns(table, item_column, title_column)
-        table.refuse_nested(columns["item"])
-        relation = table.select(columns).select("item, trim(title::VARCHAR) AS title").filter("title <> ''")
-        counts = relation.aggregate("item, title, count(*) AS n", "item, title").order("n DESC, title").to_arrow_table()
-        ids, titles = table.with_ids(counts, {"item": columns["item"]}).select(["item", "title"]).columns
-        if not len(ids):
-            raise DataError(f"There are no titles in {table.label}.")
-        items, indices = Vocabulary.encode(ids.combine_chunks())
-        titles = titles.cast(pa.large_string()).combine_chunks()
-        return Catalogue(items, titles.take(np.unique(indices, return_index=True)[1]))
-
-    return read_table(rows, options, header_test({"item": item_column, "id": None, "title": title_column}), read)
+def kind_of(column: pa.Array) -> Kind:
+    if pa.types.is_fixed_size_list(column.type) and column.type.value_type == pa.float16():
+        return "vector"
+    kinds: dict[Any, Kind] = {LABELS: "labels", pa.float64(): "number", pa.bool_(): "yes/no"}
+    if column.type not in kinds:
+        raise ValueError(f"an attribute is of type {column.type}")
+    return kinds[column.type]
 
 
-def _catalogue_columns(table: Table, item: Column | None, title: Column | None) -> dict[str, int]:
-    names = table.names
-    items = [] if item is None else named_columns(names, item)
-    titles = usual_columns(names, "title", items) if title is None else named_columns(names, title)
-    if item is None:
-        items = item_columns(names, titles) if table.has_header else [0]
-    if title is None and not titles:  # Beside product_id, a column called product holds the title.
-        others = [position for position in range(len(names)) if position not in items]
-        titles = usual_columns(names, "item", items) if table.has_header else others[:1]
-    return {
-        "item": only_column(items, names, "item", table.label, item),
-        "title": only_column(titles, names, "title", table.label, title),
-    }
+def coded(column: pa.Array) -> Coded:
+    """Number the distinct values of a column of plain values or of lists."""
+    is_list = pa.types.is_nested(column.type)
+    values = (column.flatten() if is_list else column.drop_null()).dictionary_encode()
+    lengths = pc.list_value_length(column).fill_null(0) if is_list else column.is_valid()
+    offsets = np.append(0, lengths.to_numpy(zero_copy_only=False).cumsum())
+    return Coded(values.dictionary, SparseRows.of(offsets, values.indices.to_numpy()))
+
+
+def taken(column: pa.Array, rows: NDArray[np.integer]) -> pa.Array:
+    """Return some rows of a column, and null for a row of -1."""
+    return column.take(pa.array(rows, mask=rows < 0))
+
+
+def blanks_as_null(text: pa.Array) -> pa.Array:
+    is_blank = pc.equal(text, "")
+    return pc.if_else(is_blank, None, text) if is_blank.true_count else text
+
+
+def _inverse(places: Longs, size: int) -> Longs:
+    rows = np.full(size, -1)
+    rows[places] = np.arange(len(places))
+    return rows
+
+
+def _attributes(stream: NDArray[np.uint8]) -> dict[str, pa.Array]:
+    try:
+        batch = pa.ipc.open_stream(pa.py_buffer(stream)).read_next_batch()
+        batch.validate(full=True)
+    except (pa.ArrowException, OSError, StopIteration) as error:
+        raise ValueError("the catalogue's attributes cannot be read") from error
+    for column in batch.columns:
+        if kind_of(column) in ("labels", "vector") and column.flatten().null_count:
+            raise ValueError("an attribute has a gap")
+    return dict(zip(batch.schema.names, batch.columns, strict=True))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from chebycf.data.arrays import nest_arrays, nested_arrays
+from chebycf.data.catalogue import Catalogue
 from chebycf.data.event_arrays import checked_columns, released_pairs
 from chebycf.data.event_rows import NO_BASKET, EventRows
 from chebycf.data.ids import Vocabulary
@@ -51,6 +52,8 @@ class Events:
         The event types, in lower case and sorted. Empty where the log has none.
     split_by : {"time", "last", "random"} or None
         For the train part of a split, how the test part was held out.
+    catalogue : Catalogue or None
+        What the log's own title and category columns say of its items.
     """
 
     users: Vocabulary
@@ -62,6 +65,7 @@ class Events:
     # The columns of `rows` but the users. Returns stay, as a later log may bring their purchases.
     _offsets: Longs
     _columns: Mapping[str, NDArray[Any]]
+    catalogue: Catalogue | None = None
 
     @classmethod
     def from_rows(
@@ -73,6 +77,7 @@ class Events:
         rules: Rules,
         kinds: Sequence[str] = (),
         split_by: SplitBy | None = None,
+        catalogue: Catalogue | None = None,
     ) -> Events:
         """Gather rows whose numbers are places in `users`, `items` and `kinds`."""
         order = rows.order(ordered=rules.ordered)
@@ -81,7 +86,7 @@ class Events:
         if rows.weights is not None and np.array_equal(narrow := rows.weights.astype(np.float32), rows.weights):
             columns["weights"] = narrow
         columns = {name: frozen(own.take(order), own.dtype) for name, own in columns.items() if name != "users"}
-        events = cls(users, items, report, rules, tuple(kinds), split_by, offsets, columns)
+        events = cls(users, items, report, rules, tuple(kinds), split_by, offsets, columns, catalogue)
         matrix, n_cancelled = events._sums
         sizes = {"n_users": len(users), "n_items": len(items), "n_pairs": matrix.nnz, "n_cancelled": n_cancelled}
         targets = tuple(kinds[place] for place in events.targets)
@@ -186,7 +191,7 @@ class Events:
         rows = self.rows().renumbered(items=items.indices_of(self.items))
         rows = rows[rows.items >= 0]
         kinds = self.kinds if kinds is None else tuple(kinds)
-        return replace(self, items=items, kinds=kinds)._of(retyped(rows, self.kinds, kinds))
+        return replace(self, items=items, kinds=kinds, catalogue=None)._of(retyped(rows, self.kinds, kinds))
 
     def merged(self, newer: Events) -> Events:
         """Return the events of both logs, as if their rows had been read together.
@@ -206,7 +211,8 @@ class Events:
         dropped = Counter(self.report.dropped) + Counter(newer.report.dropped)
         dropped += Counter({ALREADY_KNOWN: int(is_known.sum())})
         report = replace(self.report, n_rows=self.report.n_rows + newer.report.n_rows, dropped=dict(dropped))
-        both = replace(self, users=users, items=items, report=report, kinds=tuple(kinds))
+        catalogue = self.catalogue.filled_from(newer.catalogue) if self.catalogue else newer.catalogue
+        both = replace(self, users=users, items=items, report=report, kinds=tuple(kinds), catalogue=catalogue)
         return both._of(EventRows.joined([old, new[~is_known]]))
 
     def to_table(self, *, first_times: bool = False, whole: bool = False) -> pa.Table:
@@ -246,7 +252,8 @@ class Events:
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return plain numeric arrays from which, with `metadata`, `from_arrays` rebuilds the events."""
         ids = nest_arrays("users", self.users.to_arrays()) | nest_arrays("items", self.items.to_arrays())
-        return ids | nest_arrays("rows", {"offsets": self._offsets, **self._columns})
+        described = nest_arrays("catalogue", self.catalogue.to_arrays()) if self.catalogue else {}
+        return ids | described | nest_arrays("rows", {"offsets": self._offsets, **self._columns})
 
     def metadata(self) -> dict[str, Any]:
         """Return all but the arrays, in types that JSON holds."""
@@ -275,7 +282,8 @@ class Events:
             pairs = map(EventRows.of_pairs, released_pairs(arrays, len(users), len(items)))
             return replace(cls.from_rows(users, items, EventRows.joined(list(pairs)), report, rules), report=report)
         offsets, columns = checked_columns(nested_arrays("rows", arrays), len(users), len(items), len(kinds))
-        return cls(users, items, report, rules, kinds, split_by, offsets, columns)
+        catalogue = Catalogue.from_arrays(own) if (own := nested_arrays("catalogue", arrays)) else None
+        return cls(users, items, report, rules, kinds, split_by, offsets, columns, catalogue)
 
     @cached_property
     def _sums(self) -> tuple[csr_array[np.float32], int]:
@@ -317,14 +325,16 @@ class Events:
         return (weights >= 0) & (shares > 0), weights * shares
 
     def _of(self, rows: EventRows) -> Events:
-        return self.from_rows(self.users, self.items, rows, self.report, self.rules, self.kinds, self.split_by)
+        described = self.report, self.rules, self.kinds, self.split_by, self.catalogue
+        return self.from_rows(self.users, self.items, rows, *described)
 
     def _narrowed(self, rows: EventRows, has_user: NDArray[np.bool_], has_item: NDArray[np.bool_]) -> Events:
         users = Vocabulary(self.users.take(np.flatnonzero(has_user)))
         items = Vocabulary(self.items.take(np.flatnonzero(has_item)))
         kinds = [] if rows.kinds is None else list(compress(self.kinds, _marks(rows.kinds, UNKNOWN_KIND + 1)))
         rows = retyped(rows.renumbered(users=has_user.cumsum() - 1, items=has_item.cumsum() - 1), self.kinds, kinds)
-        return replace(self, users=users, items=items, kinds=tuple(kinds))._of(rows)
+        catalogue = self.catalogue.without(self.items.take(np.flatnonzero(~has_item))) if self.catalogue else None
+        return replace(self, users=users, items=items, kinds=tuple(kinds), catalogue=catalogue)._of(rows)
 
 
 def retyped(rows: EventRows, own: Sequence[str], kinds: Sequence[str]) -> EventRows:

@@ -45,6 +45,7 @@ class ReadOptions(FileOptions, total=False):
     target: str | int | Sequence[str | int] | None
     ordered: bool | None
     guest: str | int | None
+    titles: bool | None
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Rules:
     target: tuple[str, ...] | None = None
     ordered: bool | None = None
     guest: str | None = None
+    titles: bool | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Rules:
@@ -104,7 +106,7 @@ def check_options(options: Mapping[str, Any]) -> None:
             raise SettingError(f"There is no reading option {name!r}. The options are {', '.join(known)}.")
         if name.endswith("_column"):
             require(name, isinstance(value, str) or _is_count(value, 0), "a name or a position from 0")
-    for name in ("header", "times", "day_first", "ordered"):
+    for name in ("header", "times", "day_first", "ordered", "titles"):
         require(name, isinstance(options.get(name), bool), "True or False")
     separator, weights = options.get("separator"), options.get("event_weights")
     require("format", options.get("format") in FORMATS, f"one of {', '.join(FORMATS)}")

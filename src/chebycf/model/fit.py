@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 from chebycf.checks import number, whole_number
-from chebycf.data.catalogue import read_catalogue
 from chebycf.data.reading import Source, read_events
+from chebycf.data.reading.catalogues import read_catalogue
 from chebycf.errors import SettingError
 from chebycf.methods.base import Method, Training
 from chebycf.methods.chebycf import ChebyCF
 from chebycf.methods.extended import ExtendedChebyCF
 from chebycf.methods.ranker import Ranker
+from chebycf.model.coverage import catalogue_for
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import read_reported
 from chebycf.model.machine import Machine
@@ -44,7 +45,8 @@ def fit(
         The ranker learns on held-out events, and the model keeps the evidence as `validation`. The others are
         exactly the graph filter that their settings describe.
     catalogue : path, table, mapping or Catalogue, optional
-        Item titles, as `read_catalogue` takes them. Results then have a `title` column.
+        Titles and attributes of items, as `read_catalogue` takes them. With titles, results have a `title` column.
+        Failing those, the log's own title and category columns are used.
     tolerance : float, default 0.001
         For a filter: how far a cheaper equivalent may stray, in its response and in the share of list entries that
         change on a sample of users. It also sets the eigensolver's accuracy. 0 runs the full recurrence in float32.
@@ -65,10 +67,12 @@ def fit(
         raise SettingError(f"table must be True, False or None, not {table!r}.")
     tolerance, seed = number("tolerance", tolerance, 0, 1), whole_number("seed", seed, 0)
     machine, reporter = Machine.choose(device, threads), Reporter(progress)
-    titles = None if catalogue is None else read_catalogue(catalogue)
+    given = None if catalogue is None else read_catalogue(catalogue)
+    if given is not None and given.has_titles:
+        options["titles"] = False
     events = read_reported(partial(read_events, source), options, machine, reporter)
     with machine.backend() as backend:
-        training = Training(events, titles, tolerance, seed, table, backend, reporter)
+        training = Training(events, catalogue_for(events, given), tolerance, seed, table, backend, reporter)
         return Model(Fitted.of(method or Ranker(), training), machine)
 
 

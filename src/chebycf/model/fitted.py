@@ -12,6 +12,7 @@ from chebycf.errors import DataError, SettingError
 from chebycf.kernels.arrays import Longs
 from chebycf.methods.base import Engine, Method, Training
 from chebycf.methods.filters import FilterMethod
+from chebycf.model.coverage import report_coverage
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
 from chebycf.scoring.evidence import evidence_lines
@@ -40,7 +41,7 @@ class Fitted:
         events, reporter, earlier_remarks = training.events, training.reporter, len(training.reporter.remarks)
         if not events.report.n_pairs:
             raise DataError(f"There are no events to fit. {events.report}")
-        check_catalogue(training.catalogue, events.items, reporter)
+        report_coverage(training.catalogue, events.items, reporter)
         engine = (build or method.fit)(training)
         told = evidence_lines(engine.validation) if engine.validation else []  # `validation` keeps that.
         return cls(
@@ -90,8 +91,3 @@ class Fitted:
         with machine.backend() as backend:
             training = Training(self.events, self.catalogue, self.tolerance, self.seed, True, backend, reporter)
             return replace(self, engine=self.method.compile(self.engine, training, neighbours))
-
-
-def check_catalogue(catalogue: Catalogue | None, items: Vocabulary, reporter: Reporter) -> None:
-    if catalogue is not None and catalogue.titles_for(items).null_count == len(items):
-        reporter.remark("No item of the log is in the catalogue, so no result will have a title.")

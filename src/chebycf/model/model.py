@@ -12,17 +12,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from chebycf.checks import whole_number
-from chebycf.data.catalogue import Catalogue, read_catalogue
+from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import ReadOptions, Rules
 from chebycf.data.reading import Source, read_events_like
+from chebycf.data.reading.catalogues import read_catalogue
 from chebycf.errors import EmptySourceError, SettingError
 from chebycf.kernels.arrays import Floats, Longs
 from chebycf.methods.base import Engine, Method
 from chebycf.model import storage
 from chebycf.model.answers import Answers, Whom
 from chebycf.model.container import Place
+from chebycf.model.coverage import catalogue_for, n_covered
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import check_orientation, merged_reported, read_reported, without_reported
 from chebycf.model.listing import Lister, Ranked
@@ -95,7 +97,7 @@ class Model:
 
     @property
     def catalogue(self) -> Catalogue | None:
-        """The items' titles, if it was given any."""
+        """The items' titles and attributes, if it has any."""
         return self._fitted.catalogue
 
     @property
@@ -390,31 +392,32 @@ class Model:
         `options` override them. One with no events changes nothing. A `catalogue` replaces the model's.
         """
         reporter, old = Reporter(progress), self._fitted
-        titles = old.catalogue if catalogue is None else read_catalogue(catalogue)
+        described = old.catalogue if catalogue is None else catalogue_for(self.events, read_catalogue(catalogue))
         check_orientation(self.events, source)
         try:
             newer = read_reported(partial(read_events_like, self.events, source), options, self._machine, reporter)
         except EmptySourceError as emptiness:
             reporter.remark(f"{emptiness} The model stays as it is.")
-            return Model(replace(old, catalogue=titles), self._machine)
+            return Model(replace(old, catalogue=described), self._machine)
         merged = merged_reported(self.events, newer, reporter)
         new_indices = merged.items.indices_of(self.items)
-        return Model(old.updated(merged, titles, new_indices, self._machine, reporter), self._machine)
+        described = described.filled_from(newer.catalogue) if described else newer.catalogue
+        return Model(old.updated(merged, described, new_indices, self._machine, reporter), self._machine)
 
     def forget(self, users: Ids = (), items: Ids = (), *, progress: bool | None = None) -> Model:
         """Return the model as if these users and items had never been in its log or its catalogue.
 
         It is fitted again with the same settings, and no trace of their ids stays in its file.
         """
-        reporter, titles = Reporter(progress), self.catalogue
+        reporter = Reporter(progress)
         users, items = as_sequence("users", users), as_sequence("items", items)
-        if titles is not None:
-            kept = np.setdiff1d(np.arange(len(titles)), titles.items.indices(items))
-            titles = Catalogue(Vocabulary(titles.items.take(kept)), titles.titles.take(kept)) if len(kept) else None
         events = without_reported(self.events, users, items, reporter)
+        left = self.catalogue.without(items) if self.catalogue else None
+        if left and self.events.catalogue:  # The log put these items into the catalogue.
+            left = left.without(self.item_ids[events.items.indices_of(self.items) < 0])
         if events.users == self.events.users and events.items == self.items:
-            return Model(replace(self._fitted, catalogue=titles), self._machine)
-        return Model(self._fitted.updated(events, titles, None, self._machine, reporter), self._machine)
+            return Model(replace(self._fitted, catalogue=left), self._machine)
+        return Model(self._fitted.updated(events, left, None, self._machine, reporter), self._machine)
 
     def compile(self, neighbours: int | None = None, *, progress: bool | None = None) -> Model:
         """Return the same model backed by an item table, whose cost for a list does not grow with the log.
@@ -452,6 +455,8 @@ class Model:
             "items": len(self.items),
             "pairs": fitted.report.n_pairs,
             "titles": self.answers.results.n_titles,
+            "covered": n_covered(fitted.catalogue, self.items),
+            "attributes": fitted.catalogue.kinds if fitted.catalogue else {},
             "events": str(fitted.report),
             "validation": self.validation,
             "remarks": list(fitted.remarks),

@@ -81,11 +81,11 @@ def _text_type() -> Any:
 
 
 class Results:
-    """Builds the results of one model. They end in a `title` column where it has a catalogue."""
+    """Builds the results of one model. They end in a `title` column where it has titles."""
 
     def __init__(self, items: Vocabulary, catalogue: Catalogue | None) -> None:
         self._items = items
-        self._titles = None if catalogue is None else catalogue.titles_for(items)
+        self._titles = catalogue.titles_for(items) if catalogue and catalogue.has_titles else None
 
     @property
     def n_titles(self) -> int:

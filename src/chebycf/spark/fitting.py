@@ -7,14 +7,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from chebycf.checks import number, whole_number
-from chebycf.data.catalogue import read_catalogue
 from chebycf.data.options import Rules
+from chebycf.data.reading.catalogues import read_catalogue
 from chebycf.errors import DataError, SettingError
 from chebycf.methods.base import Method, Training
 from chebycf.methods.filters import FilterMethod
 from chebycf.methods.ranker import Ranker
+from chebycf.model.coverage import report_coverage
 from chebycf.model.fit import check_method
-from chebycf.model.fitted import check_catalogue
 from chebycf.model.machine import Machine
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
@@ -102,7 +102,7 @@ def fit(
                 return Model(fit_sharded(log, method, training, holdings), machine)
             draft = ShardedLog.of(log, whole, holdings, reporter).draft(method, tolerance, backend, reporter)
         fitted = with_tables(draft, neighbours, backend, reporter)
-    check_catalogue(catalogue, fitted.items, reporter)
+    report_coverage(catalogue, fitted.items, reporter)
     return Model(replace(fitted, catalogue=catalogue), machine)
 
 

@@ -78,9 +78,10 @@ def recommend(
         label = _label_type({sources[name].schema["user"].dataType for name in ("events", "users") if name in sources})
         reading, is_integer = reading.for_parts(events), label == LongType()
         task = _Lister(ship(context, model), reading, tuple(sources), n, asked, lists, is_integer)
+    has_titles = model.catalogue is not None and model.catalogue.has_titles
     schema = (
         f"user_id {'long' if is_integer else 'string'}, item_id {'string' if model.items.is_text else 'long'}, "
-        f"score float, rank long, source string{'' if model.catalogue is None else ', title string'}"
+        f"score float, rank long, source string{', title string' * has_titles}"
     )
     listed = _by_user(sources).mapInArrow(task, schema)
     return listed.withColumn("user_id", listed["user_id"].cast(label))

@@ -70,6 +70,8 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
         Whether the rows stand oldest first. With times, it settles only the order within one moment.
     times : bool, optional
         False ignores any time column, and True demands one.
+    titles : bool, optional
+        False ignores the log's own title and category columns, which otherwise describe its items.
     day_first : bool, optional
         Whether 01/02/2024 is in February. Needed only when no date in the column settles it.
     date_format : str, optional

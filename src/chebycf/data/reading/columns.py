@@ -21,6 +21,8 @@ def _names(words: str) -> set[str]:
 _USERS = "user customer cust client visitor member shopper buyer reviewer reader listener viewer person"
 _WORKS = "movie film book track song video game anime business venue content"
 _ITEMS = f"item product prod sku article {_WORKS}"
+_GROUPS = "category categories subcategory department aisle brand manufacturer genre genres tags"
+_CATEGORIES = _ids(_GROUPS) | _names(_GROUPS)
 
 # For each role, the usual names in tiers. A later tier counts only when no column is in an earlier one.
 _USUAL = {
@@ -55,6 +57,7 @@ _USUAL = {
     "event": ({"event", "eventtype", "eventname", "interactiontype"}, {"action", "behaviortype"}, {"type"}),
     "rating": ({"rating", "bookrating", "stars"}, {"score", "overall"}),
     "title": (_names(_ITEMS) | {"title", "name"}, {"description", "productdescription", "itemdescription", "label"}),
+    "category": ({owner + name for owner in ("", "item", "product") for name in _CATEGORIES} | {"producttype"},),
 }
 _LESSER_NAMES = {
     "user": rf".*({'|'.join(_USERS.split())}|anon\w*|cookie|device|distinct|session)({'|'.join(_ID_ENDINGS)})|.*email",

@@ -15,6 +15,7 @@ from chebycf.data.event_rows import NO_BASKET, EventRows
 from chebycf.data.events import SPLITS, Events, ReadReport, retyped
 from chebycf.data.ids import Vocabulary, is_blank, plain_ids, spell
 from chebycf.data.kinds import MOST_KINDS, kind_named
+from chebycf.data.reading.descriptions import Descriptions
 from chebycf.data.reading.gathering import THINNED, Gathering, chunks_of, coded
 from chebycf.data.reading.plan import Plan
 from chebycf.data.reading.table import HEAD_COLUMNS
@@ -30,7 +31,7 @@ _LARGEST_WEIGHT = float(np.finfo(np.float32).max)
 
 def read_log(plan: Plan) -> Events:
     table, reader = plan.table, _Reader(plan)
-    for chunk in chunks_of(table.batches(plan.positions, plan.sql)):
+    for chunk in chunks_of(table.batches(plan.positions | reader.descriptions.positions, plan.sql)):
         reader.add(chunk)
         del chunk  # The next one would be read beside it.
     for role, (count, first) in reader.bad_rows.items():
@@ -49,7 +50,9 @@ def read_log(plan: Plan) -> Events:
     )
     split_by = table.marks.get("split_by") if table.marks.get("split_by") in SPLITS else None
     rows = retyped(rows, list(reader.kinds)[:MOST_KINDS], kinds)
-    return Events.from_rows(users, items, rows, report, plan.rules, kinds, split_by)
+    catalogue = reader.descriptions.catalogue(items, plan.positions["item"], plan.rules.decimal)
+    rules = plan.rules if catalogue is None else replace(plan.rules, titles=True)
+    return Events.from_rows(users, items, rows, report, rules, kinds, split_by, catalogue)
 
 
 class _Reader:
@@ -58,6 +61,11 @@ class _Reader:
         self.dropped: Counter[str] = Counter()
         self.bad_rows: dict[str, tuple[int, int]] = {}
         self.kinds: dict[str, int] = {}
+        is_first = plan.earlier.user_column is None
+        is_wanted = plan.table.has_header and (is_first if plan.rules.titles is None else plan.rules.titles)
+        self.descriptions = Descriptions(
+            plan.table, list(plan.positions.values() if is_wanted else range(len(plan.table.names)))
+        )
 
     def add(self, chunk: pa.Table) -> None:
         plan, rules = self.plan, self.plan.rules
@@ -86,6 +94,7 @@ class _Reader:
         self.n_rows += len(chunk)
         if self.bad_rows:
             return
+        self.descriptions.add(chunk, *labels["item"], is_kept)
         rows = EventRows(labels["user"][1], labels["item"][1], numbers.get("time"), numbers.get("weight"))
         if "event" in labels:
             rows = replace(rows, kinds=self._kind_numbers(names, codes[is_kept]).take(codes))
