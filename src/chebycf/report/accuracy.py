@@ -81,7 +81,7 @@ class Comparison:
         edges = np.ceil(np.array([0, *_TIERS.values()]) * len(order)).astype(int)
 
         def row(listings: Longs) -> list[float]:
-            shares = listings / max(listings.sum(), 1)
+            shares = listings / max(int(listings.sum()), 1)
             tiers = (shares[order[first:end]].sum() for first, end in pairwise(edges))
             return [float(np.mean(listings > 0)), float(shares @ self.popularity), *tiers]
 
