@@ -2,6 +2,7 @@ import http.client
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from graphs import log
@@ -55,6 +56,42 @@ def test_a_body_takes_the_options_of_the_python_call(shop, shop_model, options):
     assert posted(user=USER) == records(shop_model.recommend([USER], **options))
     assert posted(history=BASKET) == records(shop_model.recommend_for(BASKET, **options))
     assert posted(history=weights) == records(shop_model.recommend_for(weights, **options))
+
+
+def test_a_history_beside_a_user_is_what_they_have_just_had(shop, shop_model):
+    body, recent = {"user": USER, "history": BASKET}, {USER: BASKET}
+    assert rows(shop.post("/recommend", json=body)) == records(shop_model.recommend(recent=recent))
+    explained = shop.post("/explain", json=body | {"item": "Fig soap"})
+    assert rows(explained) == records(shop_model.explain(USER, "Fig soap", recent=recent))
+    asked = shop.get("/recommend", params={"user": USER, "horizon": "next"})
+    assert rows(asked) == records(shop_model.recommend([USER], horizon="next"))
+
+
+@pytest.mark.parametrize(
+    ("route", "call", "subject", "listed"),
+    [
+        ("/again", "recommend_again", {"user": USER}, "item_id"),
+        ("/similar", "similar_items", {"item": ITEM}, "item_id"),
+        ("/together", "bought_together", {"item": ITEM}, "item_id"),
+        ("/audience", "audience", {"item": ITEM}, "user_id"),
+    ],
+)
+def test_the_other_lists_are_the_models_own(shop, shop_model, route, call, subject, listed):
+    ask, response = partial(getattr(shop_model, call), subject.values()), shop.get(route, params=subject)
+    if route in ("/again", "/together") and shop_model.info()["form"] != "ranker":
+        assert (response.status_code, "Fit a Ranker" in response.json()["detail"]) == (422, True)
+        return
+    assert rows(response) == records(ask())
+    first, second, *_ = (row[listed] for row in rows(response))
+    limited = rows(shop.post(route, json=subject | {"allow": [first, second], "deny": [first]}))
+    assert [row[listed] for row in limited] == [second]
+    assert listed.removesuffix("_id") in shop.post(route, json=subject | {"deny": ["nil"]}).json()["warnings"][0]
+
+
+def test_rerank_gives_back_every_item(shop, shop_model):
+    items = ["no such item", *shop_model.item_ids[:30]]
+    assert rows(shop.post("/rerank", json={"user": USER, "items": items})) == records(shop_model.rerank(items, USER))
+    assert len(ids(shop.post("/rerank", json={"history": [], "items": items}))) == 31
 
 
 def test_explanations_add_up_to_the_served_score(shop, shop_model):
@@ -124,7 +161,7 @@ def test_a_bad_query_is_named(shop, url, parameter):
         (b"[]", "body"),
         (b'{"user": "\xff"}', "body"),
         (rb'{"user": "\ud800"}', "body"),
-        (b'{"user": "a", "history": []}', "body"),
+        (b'{"user": "a", "horizon": "soon"}', "horizon"),
         pytest.param(b'{"history": ' + b"[" * 5000, "body", id="nested"),
         pytest.param(b'{"user": ' + b"9" * 5000 + b"}", "body", id="digits"),
         (b'{"user": true}', "user"),

@@ -10,10 +10,12 @@ import chebycf
 from chebycf.cli.options import (
     Device,
     EventFiles,
+    Horizon,
     IncludeSeen,
     Json,
     ModelFile,
     Quiet,
+    Recent,
     Seed,
     Threads,
     one_or_all,
@@ -76,6 +78,11 @@ def evaluate(
     test: Annotated[list[str], typer.Argument(metavar="TEST...", help="The events that were held out.")],
     n: Annotated[list[int] | None, typer.Option("-n", help="A cut-off. Repeatable. [default: 10 and 20]")] = None,
     include_seen: IncludeSeen = False,
+    horizon: Horizon = None,
+    recent: Recent = None,
+    stepwise: Annotated[
+        bool, typer.Option("--stepwise", help="Predict each moment of the test set from all that came before it.")
+    ] = False,
     reachable_only: Annotated[
         bool, typer.Option("--reachable-only", help="Leave out unknown users and pairs that no list can hold.")
     ] = False,
@@ -91,6 +98,9 @@ def evaluate(
         chebycf.load(model, device=device, threads=threads),
         one_or_all(test),
         exclude_seen=not include_seen,
+        horizon=horizon,  # type: ignore[arg-type]
+        recent=one_or_all(recent) if recent else None,
+        stepwise=stepwise,
         reachable_only=reachable_only,
         progress=not quiet,
         threads=threads,
@@ -98,8 +108,9 @@ def evaluate(
     )
     counts = result.counts
     notable = [f"{counts[name]:,} {meaning}" for name, meaning in _COUNTED.items() if counts[name]]
+    notable = [text.replace(" users who", " steps of users who") for text in notable] if stepwise else notable
     details = f" The test set has {'; '.join(notable)}." if notable else ""
-    say(f"Evaluated {counts['users']:,} users.{details}", quiet=quiet)
+    say(f"Evaluated {counts['users']:,} {'steps' if stepwise else 'users'}.{details}", quiet=quiet)
     if as_json:
         print(json.dumps({**result, "standard_errors": result.standard_errors, "counts": counts}, indent=2))
         return

@@ -1,4 +1,4 @@
-"""The files of --allow and --deny, and remarks on the ids that a model does not know."""
+"""The options of every command that lists, and remarks on the ids that a model does not know."""
 
 import warnings
 from collections import defaultdict
@@ -8,49 +8,77 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from chebycf.cli.options import Options, takes_options
 from chebycf.cli.output import say
 from chebycf.errors import SettingError, UnmatchedIdsWarning
 
 if TYPE_CHECKING:
     from chebycf.data.ids import Vocabulary
 
-Allow = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE", help="List only these: one item a line, or user,item rows. Repeatable."),
-]
-Deny = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="Never list these, in the same form. Repeatable.")
-]
-Encoding = Annotated[str | None, typer.Option(help="The encoding of those files. [default: utf-8]")]
+_ENCODING = "The encoding of the files that options name. [default: utf-8]"
+_OPTIONS: Options = {
+    "n": (int, {"help": "The length of each list. [default: 10]"}),
+    "allow": (
+        list[Path],
+        {"metavar": "FILE", "help": "List only these: one item a line, or user,item rows. Repeatable."},
+    ),
+    "deny": (list[Path], {"metavar": "FILE", "help": "Never list these, in the same form. Repeatable."}),
+    "encoding": (str, {"help": _ENCODING}),
+}
+
+Encoding = Annotated[str | None, typer.Option(help=_ENCODING)]
 
 
-def read_lists(
+class Lists:
+    """The options of every command that lists. Each one but those of files goes to the Python call as it is."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.encoding: str | None = given.pop("encoding", None)
+        self._files: dict[str, list[Path] | None] = {name: given.pop(name, None) for name in ("allow", "deny")}
+        self._others = given
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for paths in self._files.values() for path in paths or ()]
+
+    def limits(
+        self, listed: Vocabulary, owners: Vocabulary | None, asked_for: Sequence[str], quiet: bool, kind: str = "item"
+    ) -> dict[str, Any]:
+        """Return the call's options. Its lists hold `listed`, which are of this `kind`.
+
+        A table's rows are for the `owners`, where those are known, or for the strangers among those `asked_for`.
+        """
+        return self._others | _read_lists(self._files, self.encoding, listed, owners, asked_for, quiet, kind)
+
+
+makes_lists = takes_options("lists", _OPTIONS, Lists)
+
+
+def _read_lists(
     files: dict[str, list[Path] | None],
     encoding: str | None,
     items: Vocabulary,
     owners: Vocabulary | None,
     asked_for: Sequence[str],
     quiet: bool,
+    kind: str,
 ) -> dict[str, Any]:
-    """Return `allow` and `deny`, each of all its files together.
-
-    A table's rows are for the `owners`, where those are known, or for the strangers among those `asked_for`.
-    """
+    """Return `allow` and `deny`, each of all its files together."""
     from chebycf.data.reading.id_lists import read_id_list
 
     lists: dict[str, Any] = {}
     for name, paths in files.items():
         by_owner: dict[Any, list[Any]] = defaultdict(list)
         for path in paths or ():
-            read = read_id_list(path, encoding=encoding, users=owners, items=items)
+            read = read_id_list(path, encoding=encoding, users=owners, items=items, of_users=kind == "user")
             own: dict[Any, list[Any]] = read if isinstance(read, dict) else {...: read}
             if isinstance(read, dict) and owners is not None and not _is_for_any(list(read), owners, asked_for):
                 _warn(f"{path} is a table, and has no row for a known id. Its first is for {next(iter(read))!r}.")
             listed = [item for ids in own.values() for item in ids]
             if listed and (items.indices(listed) < 0).all():
-                _warn(f"None of the items in {path} is known. The first is {listed[0]!r}.")
+                _warn(f"None of the {kind}s in {path} is known. The first is {listed[0]!r}.")
             else:
-                say_unknown(items, listed, f"items in {path} are unknown and ignored", quiet)
+                say_unknown(items, listed, f"{kind}s in {path} are unknown and ignored", quiet)
             for owner, ids in own.items():
                 by_owner[owner] += ids
         if name == "allow" and ... in by_owner and len(by_owner) > 1:

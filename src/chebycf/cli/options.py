@@ -20,6 +20,12 @@ Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress and
 Seed = Annotated[int, typer.Option(help="Decides what is held out at random, and for which users.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 IncludeSeen = Annotated[bool, typer.Option("--include-seen", help="Let a user's own items come back.")]
+Horizon = Annotated[
+    str | None, typer.Option(help="period for the coming weeks, or next. [default: next after recent events]")
+]
+Recent = Annotated[
+    list[str] | None, typer.Option(metavar="EVENTS", help="What users have done since the fit. Repeatable.")
+]
 
 Command = Callable[..., None]
 Options = dict[str, tuple[Any, dict[str, Any]]]
@@ -55,9 +61,9 @@ _READING: Options = {
 
 
 def takes_options(
-    group: str, options: Options, parse: Callable[[dict[str, Any]], dict[str, Any]]
+    group: str, options: Options, parse: Callable[[dict[str, Any]], object]
 ) -> Callable[[Command], Command]:
-    """Give a command a group of options. It receives those that were given, parsed, as one dict named `group`."""
+    """Give a command a group of options. It receives those that were given, parsed, as one value named `group`."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -72,7 +78,7 @@ def takes_options(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
-                annotation=Annotated[kind | None, typer.Option(**details)],
+                annotation=Annotated[kind | None, typer.Option(*[f"-{name}"] * (len(name) == 1), **details)],
             )
             for name, (kind, details) in options.items()
         ]

@@ -5,16 +5,21 @@ from typing import NamedTuple, SupportsInt, Unpack
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from chebycf.checks import whole_number
+from chebycf.data.event_rows import EventRows
 from chebycf.data.events import Events
-from chebycf.data.options import ReadOptions
+from chebycf.data.options import ReadOptions, option
 from chebycf.data.reading import Source, read_events_like
 from chebycf.errors import DataError, SettingError
+from chebycf.evaluation.cases import Cases, is_target
 from chebycf.kernels.arrays import Longs, SparseRows
 from chebycf.model.model import Model
+from chebycf.model.recent import RecentEvents
 from chebycf.progress import Reporter
 from chebycf.scoring.metrics import Tally
+from chebycf.scoring.scorer import Horizon
 
 _LARGEST_CUTOFF = 2**31 - 1
 
@@ -50,6 +55,9 @@ def evaluate(
     *,
     n: int | Iterable[int] = (10, 20),
     exclude_seen: bool = True,
+    horizon: Horizon | None = None,
+    recent: RecentEvents | None = None,
+    stepwise: bool = False,
     reachable_only: bool = False,
     progress: bool | None = None,
     **options: Unpack[ReadOptions],
@@ -59,11 +67,15 @@ def evaluate(
     Parameters
     ----------
     test : anything that `read_events` takes
-        It is read by the rules of the model's own log. Further keywords override them.
+        It is read by the rules of the model's own log. Further keywords override them. Where the log has a
+        target, only events of that type are to be found.
     n : int or ints, default (10, 20)
         The cut-offs.
-    exclude_seen : bool, default True
-        As for `Model.recommend`.
+    exclude_seen, horizon, recent
+        As for `Model.recommend`. To measure repeats, split with `keep_repeats` and pass `exclude_seen=False`.
+    stepwise : bool, default False
+        Predict each moment of the test set from all that its user did before, earlier test events included. Each
+        such step then counts as a user does, and the horizon is "next" unless another is given.
     reachable_only : bool, default False
         By default an unknown user is given the popular fallback, and pairs that no list can hold count as
         misses, as in the paper. True leaves out unknown users, unknown items and, with `exclude_seen`, pairs
@@ -79,10 +91,21 @@ def evaluate(
     cutoffs = sorted({whole_number("n", c, 1, _LARGEST_CUTOFF) for c in (n if isinstance(n, Iterable) else [n])})
     if not cutoffs:
         raise SettingError("n must hold at least one cut-off.")
-    events = read_test(model.events, test, Reporter(progress), **options)
-    truth = find_truth(model.events, events, exclude_seen=exclude_seen, reachable_only=reachable_only)
-    tally = Tally(cutoffs, model.item_counts)
-    add_lists(tally, model, truth.users, truth.items, exclude_seen=exclude_seen, progress=progress)
+    reporter, train = Reporter(progress), model.events
+    events = _read(train, test, reporter, options)
+    whom = model.answers.users(events.users.ids, recent)
+    asked = whom.question(exclude_seen, "next" if stepwise and horizon is None else horizon)
+    cases = (Cases.by_step if stepwise else Cases.by_user)(train, events, whom.histories(slice(0, whom.count)))
+    truth = _truth_of_cases(model, events, cases, exclude_seen, reachable_only)
+    if not (exclude_seen or truth.counts["seen_pairs"]):
+        reporter.remark(
+            f"The test set has no repeats to find. A split by time keeps them with {option('keep_repeats', True)}."
+        )
+    tally, longest = Tally(cutoffs, model.item_counts), min(cutoffs[-1], len(model.items))
+    with reporter.stage("Ranking", len(truth.users)) as advance:
+        for run, histories in cases.batches(truth.users, longest):
+            ranked = model.lister.best(histories, asked, model.lister.eligibility(histories.n_users), longest, advance)
+            tally.add(ranked.items, truth.items.part(run))
     means, errors = tally.results()
     evaluation = Evaluation(means)
     evaluation.standard_errors, evaluation.counts = errors, truth.counts
@@ -90,10 +113,12 @@ def evaluate(
 
 
 def read_test(train: Events, test: Source, reporter: Reporter, **options: Unpack[ReadOptions]) -> Events:
-    _check_width(train, test)
-    events = read_events_like(train, test, **options)
-    reporter.remark(str(events.report))
-    return events
+    """Return the events that are to be found."""
+    events = _read(train, test, reporter, options)
+    if (is_kept := is_target(train, events)).all():
+        return events
+    kept = events.histories.where(is_kept)
+    return events.with_rows(EventRows(kept.owners, kept.items, kept.times, kept.weights, kept.kinds))
 
 
 def add_lists(
@@ -106,27 +131,59 @@ def add_lists(
 
 def find_truth(train: Events, test: Events, *, exclude_seen: bool, reachable_only: bool) -> Truth:
     users, pairs = train.users.indices_of(test.users), test.pairs()
-    pair_users, pair_items = users[pairs.users], train.items.indices_of(test.items)[pairs.items]
-    if not np.any(pair_items >= 0) and not np.any(users >= 0):
+    pair_items = train.items.indices_of(test.items)[pairs.items]
+    seen = SparseRows.of(train.matrix.indptr, train.matrix.indices).contains(users[pairs.users], pair_items)
+    truth = _truth(users >= 0, pairs.users, pair_items, seen, exclude_seen, reachable_only)
+    return truth._replace(users=users[truth.users])
+
+
+def _read(train: Events, test: Source, reporter: Reporter, options: ReadOptions) -> Events:
+    _check_width(train, test)
+    events = read_events_like(train, test, **options)
+    reporter.remark(str(events.report))
+    return events
+
+
+def _truth_of_cases(model: Model, test: Events, cases: Cases, exclude_seen: bool, reachable_only: bool) -> Truth:
+    """Return a truth whose users are places among the cases."""
+    everyone, offsets = np.arange(len(cases.users)), cases.truth.offsets
+    owners, items = everyone.repeat(cases.truth.lengths), model.items.indices_of(test.items)[cases.truth.columns]
+    seen = np.zeros(len(items), np.bool_)
+    for run, histories in cases.batches(everyone, 0):
+        pairs = slice(offsets[run.start], offsets[run.stop])
+        seen[pairs] = model.engine.seen(histories).contains(owners[pairs] - run.start, items[pairs])
+    is_known = (model.events.users.indices_of(test.users)[cases.users] >= 0) | (cases.lengths > 0)
+    return _truth(is_known, owners, items, seen, exclude_seen, reachable_only)
+
+
+def _truth(
+    is_known: NDArray[np.bool_],
+    pair_users: NDArray[np.integer],
+    pair_items: Longs,
+    seen: NDArray[np.bool_],
+    exclude_seen: bool,
+    reachable_only: bool,
+) -> Truth:
+    """Choose among the pairs of some users, who are numbered as in `is_known`."""
+    if not np.any(pair_items >= 0) and not is_known.any():
         raise DataError("No user or item of the test set is in the model. Check that both logs name them alike.")
-    seen = SparseRows.of(train.matrix.indptr, train.matrix.indices).contains(pair_users, pair_items)
     if exclude_seen and len(seen) > 1 and seen.all():
         raise DataError("The model was fitted on every pair of the test set. Fit it on the train part alone.")
-    reachable = (pair_users >= 0) & (pair_items >= 0) & ~(seen & exclude_seen)
+    reachable = is_known[pair_users] & (pair_items >= 0) & ~(seen & exclude_seen)
     kept = reachable | (not reachable_only)
-    sizes = np.bincount(pairs.users[kept], minlength=len(users))
+    sizes = np.bincount(pair_users[kept], minlength=len(is_known))
     if not sizes.any():
         raise DataError("No pair of the test set is a new pair of a known user and a known item.")
     counts: dict[str, SupportsInt] = {
         "users": np.count_nonzero(sizes),
         "empty_users": np.count_nonzero(sizes == 0),
-        "unknown_users": np.count_nonzero(users < 0),
+        "unknown_users": np.count_nonzero(~is_known),
         "pairs": len(pair_items),
         "unknown_item_pairs": np.count_nonzero(pair_items < 0),
         "seen_pairs": np.count_nonzero(seen),
     }
     items = SparseRows.of(np.concatenate([[0], sizes[sizes > 0].cumsum()]), pair_items[kept])
-    return Truth(users[sizes > 0], items, {name: int(count) for name, count in counts.items()})
+    return Truth(np.flatnonzero(sizes), items, {name: int(count) for name, count in counts.items()})
 
 
 def _check_width(train: Events, test: Source) -> None:

@@ -54,11 +54,18 @@ class Answers:
         self.results = Results(fitted.items, fitted.catalogue)
         self._items = Listable("item", fitted.items, self.lister.every_item, fitted.catalogue)
 
-    def users(self, ids: Ids | None, recent: RecentEvents | None = None, *, must_know: bool = False) -> Whom:
-        """With no ids, it is for the users in `recent`, or else for everyone."""
+    def users(
+        self,
+        ids: Ids | None,
+        recent: RecentEvents | None = None,
+        *,
+        must_know: bool = False,
+        encoding: str | None = None,
+    ) -> Whom:
+        """With no ids, it is for the users in `recent`, or else for everyone. `encoding` is that of its files."""
         log = self._fitted.required_events()
         if recent is not None:
-            return self._with_recent(ids, Recent.read(log, recent), must_know)
+            return self._with_recent(ids, Recent.read(log, recent, encoding), must_know)
         subjects = Subjects.of(log.users, ids)
         if must_know:
             known_indices(log.users, "user", list(subjects.strangers.values()))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from chebycf.data.event_rows import EventRows
-from chebycf.data.events import Events, ReadReport
+from chebycf.data.events import Events, ReadReport, retyped
 from chebycf.data.ids import Vocabulary
 from chebycf.data.options import Rules
 from chebycf.data.reading import Source, read_events_like
@@ -31,12 +31,12 @@ class Recent(NamedTuple):
     histories: History
 
     @classmethod
-    def read(cls, log: Events, source: RecentEvents) -> Self:
+    def read(cls, log: Events, source: RecentEvents, encoding: str | None = None) -> Self:
         if isinstance(source, Mapping) and not names_items(log, source):
             return cls.of_baskets(log, source)
         if isinstance(source, list | tuple) and source and log.items.index(source[0]) >= 0:
             raise SettingError("recent is a list of items, which does not say whose they are. Pass {user: items}.")
-        return cls._of(log, *(plain_rows(log, source) or _read_rows(log, source)))
+        return cls._of(log, *(plain_rows(log, source) or _read_rows(log, source, encoding)))
 
     @classmethod
     def of_baskets(cls, log: Events, baskets: Mapping[Any, Basket]) -> Self:
@@ -47,6 +47,15 @@ class Recent(NamedTuple):
         if log.is_weighted:
             weights = np.concatenate([np.ones(len(own.items)) if own.weights is None else own.weights for own in each])
         return cls._of(log, list(baskets), EventRows(users, np.concatenate([own.items for own in each]), None, weights))
+
+    @classmethod
+    def of_log(cls, log: Events, later: Events) -> Self:
+        """Take the histories of a later log as they stand, event for event but for its unknown items."""
+        own = later.histories
+        rows = EventRows(own.owners, own.items, None, own.weights, own.kinds)
+        rows = retyped(rows.renumbered(items=log.items.indices_of(later.items)), later.kinds, log.kinds)
+        times = None if own.times is None else np.nan_to_num(own.times)  # Those of no time stay first.
+        return cls._of(log, later.users.ids, replace(rows, times=times))
 
     def places_of(self, users: Subjects) -> Longs:
         """Return where each of these stands among its own users, or -1."""
@@ -92,10 +101,10 @@ class Recent(NamedTuple):
         return both.histories._replace(ordered=earlier.ordered)
 
 
-def _read_rows(log: Events, source: Any) -> tuple[Any, EventRows]:
+def _read_rows(log: Events, source: Any, encoding: str | None) -> tuple[Any, EventRows]:
     """Return the ids of a source's users, and its rows with the log's numbers for their items and types."""
     try:
-        events = read_events_like(log, source, ordered=None if isinstance(source, Events) else True)
+        events = read_events_like(log, source, encoding=encoding, ordered=None if isinstance(source, Events) else True)
     except EmptySourceError:
         return [], EventRows(np.empty(0, np.int32), np.empty(0, np.int32))
     rows = events.over(log.items, log.kinds).rows()

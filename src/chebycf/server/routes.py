@@ -1,17 +1,22 @@
 """The routes that ask the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request
 
+from chebycf.model.results import Result
 from chebycf.server import schemas
 from chebycf.server.queueing import WorkQueue
 from chebycf.server.routing import QuestionRoute
-from chebycf.server.served import Rows
+from chebycf.server.served import Rows, Served
 from chebycf.server.snapshot import Follower
 
 Answer = dict[str, Any]
+Ask = Callable[..., Result | Iterator[Result]]
+
+_NO_ITEM = {404: "The item is unknown."}
 
 
 def add_model_routes(app: FastAPI, follower: Follower, queue: WorkQueue, guarded: dict[str, Any]) -> None:
@@ -19,7 +24,7 @@ def add_model_routes(app: FastAPI, follower: Follower, queue: WorkQueue, guarded
 
     def route(method: str, path: str, answer: type, problems: dict[int, str]) -> Callable[[Any], None]:
         problems = problems | {
-            422: "A parameter is wrong or beyond its limit.",
+            422: "A parameter is wrong or beyond its limit, or the model cannot answer this question.",
             503: "The server is overloaded. Try again after `Retry-After` seconds.",
         }
         if method == "POST":
@@ -40,52 +45,129 @@ def add_model_routes(app: FastAPI, follower: Follower, queue: WorkQueue, guarded
         found = await (queue.run_quick(rows) if quick else queue.run(rows, request))
         return {"items": _with_text_ids(found) if asked.text_ids else found}
 
+    async def listing(
+        request: Request, asked: schemas.Sized, served: Served, ask: Ask, *, quick: bool = False, kind: str = "item"
+    ) -> Answer:
+        """Answer with the one list that `ask` makes within the request's limits. Its ids are of this `kind`."""
+        limits, warnings = asked.limits(), []
+
+        def rows() -> Rows:
+            warnings.extend(served.unmatched(kind, allow=limits.get("allow"), deny=limits.get("deny")))
+            result = ask(**limits)
+            return (result if isinstance(result, Result) else next(result)).records()
+
+        return await answer(request, asked, rows, quick=quick) | ({"warnings": warnings} if warnings else {})
+
+    async def best(request: Request, asked: schemas.RecommendQuery | schemas.RecommendBody, history: Any) -> Answer:
+        served, options = follower.served, {"exclude_seen": asked.exclude_seen, "horizon": asked.horizon}
+        ask: Ask = partial(served.single.for_history, history, **options)  # type: ignore[arg-type]
+        if asked.user is not None:
+            ask = partial(served.single.for_user, asked.user, history, **options)  # type: ignore[arg-type]
+        return await listing(request, asked, served, ask, quick=served.is_quick(asked.limits(), len(history or ())))
+
+    async def own(request: Request, asked: schemas.AgainQuery | schemas.AgainBody, history: Any) -> Answer:
+        served = follower.served
+
+        def ask(**limits: Any) -> Iterator[Result]:
+            return served.answers.again(served.answers.one(asked.user, history), horizon=asked.horizon, **limits)
+
+        return await listing(request, asked, served, ask)
+
+    async def alike(request: Request, asked: schemas.ItemQuery | schemas.ItemBody) -> Answer:
+        served = follower.served
+        quick = served.similar_is_quick(asked.limits())
+        return await listing(request, asked, served, partial(served.answers.similar, [asked.item]), quick=quick)
+
+    async def complements(request: Request, asked: schemas.ItemQuery | schemas.ItemBody) -> Answer:
+        served = follower.served
+        return await listing(request, asked, served, partial(served.answers.together, [asked.item]))
+
+    async def users(request: Request, asked: schemas.AudienceQuery | schemas.AudienceBody) -> Answer:
+        served = follower.served
+        ask = partial(served.answers.audience, [asked.item], exclude_seen=asked.exclude_seen)
+        return await listing(request, asked, served, ask, kind="user")
+
+    async def parts(request: Request, asked: schemas.ExplainQuery | schemas.ExplainBody, history: Any) -> Answer:
+        answers = follower.served.answers
+
+        def rows() -> Rows:
+            whom = answers.one(asked.user, history, must_know=True)
+            return answers.explain(whom, asked.item, exclude_seen=asked.exclude_seen, horizon=asked.horizon).records()
+
+        return await answer(request, asked, rows)
+
     @route("GET", "/recommend", schemas.Recommendations, {})
     async def recommend(request: Request, asked: Annotated[schemas.RecommendQuery, Query()]) -> Answer:
         """A user's best items."""
-        served = follower.served
-        return await answer(
-            request,
-            asked,
-            lambda: served.single.for_user(asked.user, n=asked.n, exclude_seen=asked.exclude_seen).records(),
-            quick=served.is_quick(asked.n),
-        )
+        return await best(request, asked, None)
 
     @route("POST", "/recommend", schemas.Recommendations, {})
     async def recommend_with_options(request: Request, asked: schemas.RecommendBody) -> Answer:
-        """The best items for a user or for a new history, within an allow list and outside a deny list."""
+        """The best items for a user, a new history or both, within an allow list and outside a deny list."""
+        return await best(request, asked, asked.history)
+
+    @route("GET", "/again", schemas.Recommendations, {})
+    async def again(request: Request, asked: Annotated[schemas.AgainQuery, Query()]) -> Answer:
+        """A user's own items, the likeliest to be bought again first."""
+        return await own(request, asked, None)
+
+    @route("POST", "/again", schemas.Recommendations, {})
+    async def again_with_options(request: Request, asked: schemas.AgainBody) -> Answer:
+        """The same for a user, a new history or both, within an allow list and outside a deny list."""
+        return await own(request, asked, asked.history)
+
+    @route("GET", "/similar", schemas.SimilarItems, _NO_ITEM)
+    async def similar(request: Request, asked: Annotated[schemas.ItemQuery, Query()]) -> Answer:
+        """The items that are like an item."""
+        return await alike(request, asked)
+
+    @route("POST", "/similar", schemas.SimilarItems, _NO_ITEM)
+    async def similar_with_options(request: Request, asked: schemas.ItemBody) -> Answer:
+        """The same, within an allow list and outside a deny list."""
+        return await alike(request, asked)
+
+    @route("GET", "/together", schemas.SimilarItems, _NO_ITEM)
+    async def together(request: Request, asked: Annotated[schemas.ItemQuery, Query()]) -> Answer:
+        """The items that are bought together with an item."""
+        return await complements(request, asked)
+
+    @route("POST", "/together", schemas.SimilarItems, _NO_ITEM)
+    async def together_with_options(request: Request, asked: schemas.ItemBody) -> Answer:
+        """The same, within an allow list and outside a deny list."""
+        return await complements(request, asked)
+
+    @route("GET", "/audience", schemas.Audience, _NO_ITEM)
+    async def audience(request: Request, asked: Annotated[schemas.AudienceQuery, Query()]) -> Answer:
+        """The users to tell about an item."""
+        return await users(request, asked)
+
+    @route("POST", "/audience", schemas.Audience, _NO_ITEM)
+    async def audience_with_options(request: Request, asked: schemas.AudienceBody) -> Answer:
+        """The same, within an allow list and outside a deny list of users."""
+        return await users(request, asked)
+
+    @route("POST", "/rerank", schemas.Reranking, {})
+    async def rerank(request: Request, asked: schemas.RerankBody) -> Answer:
+        """Some items, such as search results, in order for a user, a new history or both."""
         served = follower.served
-        warnings: list[str] = []
 
-        def rows() -> Rows:
-            warnings.extend(served.unmatched(allow=asked.allow, deny=asked.deny))
-            options: Any = {"n": asked.n, "allow": asked.allow, "deny": asked.deny, "exclude_seen": asked.exclude_seen}
-            if asked.user is not None:
-                return served.single.for_user(asked.user, **options).records()
-            return served.single.for_history(asked.history or [], **options).records()
+        def ask(**limits: Any) -> Result:
+            whom = served.answers.one(asked.user, asked.history)
+            return served.answers.rerank(
+                asked.items, whom, exclude_seen=asked.exclude_seen, horizon=asked.horizon, **limits
+            )
 
-        # However short an allow list is, ranking it may take the whole graph filter.
-        quick = asked.allow is None and served.is_quick(asked.n + len(asked.deny or ()), len(asked.history or ()))
-        return await answer(request, asked, rows, quick=quick) | ({"warnings": warnings} if warnings else {})
-
-    @route("GET", "/similar", schemas.SimilarItems, {404: "The item is unknown."})
-    async def similar(request: Request, asked: Annotated[schemas.SimilarQuery, Query()]) -> Answer:
-        """The items that go with an item."""
-        served = follower.served
-        quick = served.similar_is_quick(asked.n)
-        return await answer(request, asked, lambda: served.single.similar(asked.item, n=asked.n).records(), quick=quick)
+        return await listing(request, asked, served, ask)
 
     @route("GET", "/explain", schemas.Explanation, {404: "The user or the item is unknown."})
     async def explain(request: Request, asked: Annotated[schemas.ExplainQuery, Query()]) -> Answer:
         """The parts of an item's score for a user, largest first. They add up to the score."""
-        return await answer(request, asked, lambda: follower.served.explain(asked.item, user=asked.user))
+        return await parts(request, asked, None)
 
     @route("POST", "/explain", schemas.Explanation, {404: "The user or the item is unknown."})
     async def explain_with_options(request: Request, asked: schemas.ExplainBody) -> Answer:
-        """The parts of an item's score for a user or for a new history."""
-        return await answer(
-            request, asked, lambda: follower.served.explain(asked.item, user=asked.user, history=asked.history)
-        )
+        """The parts of an item's score for a user, a new history or both."""
+        return await parts(request, asked, asked.history)
 
     @route("GET", "/items", schemas.Matches, {})
     async def search(request: Request, asked: Annotated[schemas.SearchQuery, Query()]) -> Answer:

@@ -1,6 +1,6 @@
 """What requests and answers hold, and the limits on a request. The OpenAPI document is made from these."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StrictInt, StrictStr, Tag, model_validator
 
@@ -30,6 +30,12 @@ History = Annotated[
 ]
 Length = Annotated[int, Field(ge=1, le=MOST_N, description="The length of the list.")]
 ExcludeSeen = Annotated[bool, Field(description="False lets the items of the history come back.")]
+ExcludeOwners = Annotated[bool, Field(description="False lets in the users who have the item.")]
+ScoredAs = Annotated[bool, Field(description="The scores are those of a list that was asked for with this value.")]
+
+
+def _example(**body: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [body]})
 
 
 class Question(BaseModel):
@@ -39,20 +45,55 @@ class Question(BaseModel):
     text_ids: bool = Field(False, description="Write integer ids as strings, as JavaScript needs above 2^53.")
 
 
-class RecommendQuery(Question):
-    user: str = Field(description="An unknown user gets the most popular items.")
+class Body(Question):
+    model_config = ConfigDict(strict=True)
+
+
+class Sized(Question):
     n: Length = 10
+
+    def limits(self) -> dict[str, Any]:
+        """Return the options that every listing call takes."""
+        return {"n": self.n}
+
+
+class Limited(Body, Sized):
+    """The options of every body that asks for a list."""
+
+    allow: ItemList | None = Field(None, description="List only these.")
+    deny: ItemList | None = Field(None, description="Never list these.")
+
+    def limits(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Limited.model_fields if name not in Question.model_fields}
+
+
+class Timed(Question):
+    horizon: Literal["period", "next"] | None = Field(
+        None, description='The coming weeks, or the very next item. With a history, it is "next" unless given.'
+    )
+
+
+class AgainQuery(Sized, Timed):
+    user: str
+
+
+class RecommendQuery(Sized, Timed):
+    user: str = Field(description="An unknown user gets the most popular items.")
     exclude_seen: ExcludeSeen = True
 
 
-class SimilarQuery(Question):
+class ItemQuery(Sized):
     item: str
-    n: Length = 10
 
 
-class ExplainQuery(Question):
+class AudienceQuery(ItemQuery):
+    exclude_seen: ExcludeOwners = True
+
+
+class ExplainQuery(Timed):
     user: str
     item: str
+    exclude_seen: ScoredAs = True
 
 
 class SearchQuery(Question):
@@ -60,32 +101,58 @@ class SearchQuery(Question):
     n: Length = 10
 
 
-class UserOrHistory(Question):
-    model_config = ConfigDict(strict=True)
-
-    user: Id | None = Field(None, description="Give this or `history`.")
-    history: History | None = Field(None, description="Item ids, or weights by item id. Unknown items are ignored.")
+class Shopper(Body, Timed):
+    user: Id | None = Field(None, description="Give this, `history` or both.")
+    history: History | None = Field(
+        None,
+        description="Item ids, oldest first, or weights by item id. With a `user`, what they have had since the fit. "
+        "Unknown items are ignored.",
+    )
 
     @model_validator(mode="after")
-    def _has_one_subject(self) -> Self:
-        if (self.user is None) == (self.history is None):
-            raise ValueError("Give either user or history, and not both")
+    def _has_a_subject(self) -> Self:
+        if self.user is None and self.history is None:
+            raise ValueError("Give user, history or both")
         return self
 
 
-class RecommendBody(UserOrHistory):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"history": ["teapot", "mug"], "n": 10}]})
+class AgainBody(Shopper, Limited):
+    model_config = _example(user="ann", n=10)
 
-    n: Length = 10
-    allow: ItemList | None = Field(None, description="List only these items.")
-    deny: ItemList | None = Field(None, description="Never list these items.")
+
+class RecommendBody(Shopper, Limited):
+    model_config = _example(history=["teapot", "mug"], n=10)
+
     exclude_seen: ExcludeSeen = True
 
 
-class ExplainBody(UserOrHistory):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"history": ["teapot", "mug"], "item": "saucer"}]})
+class RerankBody(Shopper, Limited):
+    model_config = _example(user="ann", items=["saucer", "mug"])
+
+    items: list[Id] = Field(max_length=MOST_N, fail_fast=True, description="Unknown ones come last.")
+    n: Length = MOST_N
+    exclude_seen: ScoredAs = True
+
+
+class ItemBody(Limited):
+    model_config = _example(item="teapot", deny=["mug"])
 
     item: Id
+
+
+class AudienceBody(ItemBody):
+    """Here `allow` and `deny` hold users."""
+
+    model_config = _example(item="teapot", deny=["ann"])
+
+    exclude_seen: ExcludeOwners = True
+
+
+class ExplainBody(Shopper):
+    model_config = _example(history=["teapot", "mug"], item="saucer")
+
+    item: Id
+    exclude_seen: ScoredAs = True
 
 
 class Item(BaseModel):
@@ -110,15 +177,34 @@ class Similar(Ranked):
 class Contribution(Item):
     contribution: float | None = Field(description="Null only where enormous weights overflow.")
     source: str = Field("history", description='"history"; else "trending" or "popular", for everyone\'s part.')
+    reason: str | None = Field(None, description="A ranker's cause, in a shopper's terms.")
 
 
-class Recommendations(BaseModel):
+class Listener(BaseModel):
+    target_item_id: Id
+    user_id: Id
+    score: float | None
+    rank: int
+
+
+class Listing(BaseModel):
+    warnings: list[str] = Field([], description="Present where an `allow` or `deny` list has no known id.")
+
+
+class Recommendations(Listing):
     items: list[Recommended]
-    warnings: list[str] = Field([], description="Present where an `allow` or `deny` list has no known item.")
 
 
-class SimilarItems(BaseModel):
+class SimilarItems(Listing):
     items: list[Similar]
+
+
+class Audience(Listing):
+    items: list[Listener]
+
+
+class Reranking(Listing):
+    items: list[Ranked]
 
 
 class Explanation(BaseModel):

@@ -1,6 +1,7 @@
 """A model in service."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 import chebycf
+from chebycf.errors import SettingError
 from chebycf.server.search import ItemSearch
 from chebycf.tables.table import WIDE_DEPTH
 
@@ -33,47 +35,55 @@ class Served:
     def __init__(self, path: Path, *, device: str, threads: int) -> None:
         self.modified = datetime.fromtimestamp(path.stat().st_mtime, UTC)
         self.model = chebycf.load(path, device=device, threads=threads, mapped=True)
-        self.single = self.model.single
+        self.single, self.answers = self.model.single, self.model.answers
         self._warm_up()
         depth = self.model.info().get("depth", _MOST_QUICK_IDS)
         self._quick_depth = min(depth, _MOST_QUICK_IDS) * _is_quick(self.single.for_user, self.model.user_ids)
         self._similar_is_quick = _is_quick(self.single.similar, self.model.item_ids)
 
-    def is_quick(self, depth: int, n_seen: int = 0) -> bool:
-        """Say whether a list that reaches so far down a history's ranking takes about a millisecond or less."""
-        return bool(depth <= self._quick_depth and n_seen <= _MOST_QUICK_IDS)
+    def is_quick(self, limits: Mapping[str, Any], n_seen: int = 0) -> bool:
+        """Say whether a list within these limits takes about a millisecond or less.
 
-    def similar_is_quick(self, n: int) -> bool:
+        However short an allow list is, ranking it may take the whole graph filter. So may any other limit.
+        """
+        is_plain = all(value is None for name, value in limits.items() if name not in ("n", "deny"))
+        return is_plain and _depth(limits) <= self._quick_depth and n_seen <= _MOST_QUICK_IDS
+
+    def similar_is_quick(self, limits: Mapping[str, Any]) -> bool:
         """A model that follows trends has another filter for similar items, which may lack a table."""
-        return self._similar_is_quick and self.is_quick(n) and n <= WIDE_DEPTH
+        return self._similar_is_quick and self.is_quick(limits) and _depth(limits) <= WIDE_DEPTH
 
     @cached_property
     def search(self) -> ItemSearch:
         return ItemSearch(self.model)
 
-    def explain(self, item: str | int, *, user: str | int | None, history: Any = None) -> Rows:
-        parts = self.model.explain_for(history, item) if user is None else self.model.explain(user, item)
-        columns = {str(name): column.tolist() for name, column in parts.items()}
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-    def unmatched(self, **lists: Sequence[str | int] | None) -> list[str]:
-        """Return a warning for each allow or deny list that has ids, none of which the model knows."""
+    def unmatched(self, kind: str, **lists: Sequence[str | int] | None) -> list[str]:
+        """Return a warning for each allow or deny list that has ids, none of which is a known item or user."""
+        known = self.model.items if kind == "item" else self.model.events.users
         return [
-            f"{name}: None of its ids is a known item. The first is {str(ids[0])[:_LONGEST_ID]!r}."
+            f"{name}: None of its ids is a known {kind}. The first is {str(ids[0])[:_LONGEST_ID]!r}."
             for name, ids in lists.items()
-            if ids and not (self.model.items.indices(ids) >= 0).any()
+            if ids and not (known.indices(ids) >= 0).any()
         ]
 
     def _warm_up(self) -> None:
-        single, item = self.single, self.model.item_ids[0]
-        for user in self.model.user_ids[:1]:
-            single.for_user(user).records()
-            self.explain(item, user=user)
+        single, answers, item = self.single, self.answers, self.model.item_ids[0]
+        shoppers = [answers.one(None, history) for history in ([], [item], {item: 2.0})]
+        shoppers += [answers.one(user, history) for user in self.model.user_ids[:1] for history in (None, [item])]
+        for whom in shoppers:
+            next(answers.best(whom)).records()
+            answers.explain(whom, item).records()
+        answers.rerank([item], shoppers[-1])
         single.similar(item).records()
-        self.explain(item, user=None, history=[item])
-        for history in ([], [item], {item: 2.0}):
-            single.for_history(history)
         single.for_history([item], allow=[item])  # Takes a table of cut rows on to the graph.
+        for ask in answers.together, answers.audience:
+            with suppress(SettingError):  # The model cannot answer that question.
+                next(ask([item]))
+
+
+def _depth(limits: Mapping[str, Any]) -> int:
+    """Say how far down a ranking a list may reach."""
+    return int(limits["n"]) + len(limits.get("deny") or ())
 
 
 def _is_quick(list_for: Callable[[Any], object], ids: NDArray[Any]) -> bool:

@@ -108,7 +108,7 @@ const showRecommendations = latestOnly(async (signal) => {
 /** Name the largest parts of a score and add up the others, so that what is shown still sums to the score. */
 function reasonsFrom(parts) {
   const reasons = parts.map((part) => ({
-    text: CAUSES[part.source] ?? nameOf(part),
+    text: CAUSES[part.source] ?? (part.reason ? `${nameOf(part)}: ${part.reason}` : nameOf(part)),
     kind: part.source in CAUSES ? "general" : "",
     size: part.contribution,
   }));
