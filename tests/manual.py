@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from graphs import drifting
 
+from chebycf.data.generated import shop_log
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
@@ -65,6 +67,9 @@ def write_shop(folder):
     log[:50].to_csv(folder / "today.csv", index=False)
     (folder / "events").mkdir()
     log.to_parquet(folder / "events" / "part-0.parquet")
+    baskets = shop_log().to_pandas()[:8000]
+    baskets["order_id"] = baskets["customer"] + (baskets.groupby("customer").cumcount() // 4).astype(str)
+    baskets.to_csv(folder / "baskets.csv", index=False)
     (folder / "in-stock.txt").write_text("mug\nsaucer\n")
 
 

@@ -8,6 +8,7 @@ import pytest
 from graphs import log
 
 import chebycf
+from chebycf.data.generated import shop_log
 from chebycf.model.single import Single
 from chebycf.server import schemas
 
@@ -17,7 +18,9 @@ BASKET = [ITEM, "Road helmet", "no such item"]
 
 @pytest.fixture(scope="module", params=["filter", "ranker"])
 def shop_model(request, shop_model):
-    return shop_model if request.param == "filter" else chebycf.fit(shop_model.events)
+    if request.param == "filter":
+        return shop_model
+    return chebycf.fit(shop_log().to_pandas().assign(order_id=lambda rows: rows.index // 4))
 
 
 @pytest.fixture(scope="module")
