@@ -44,7 +44,7 @@ class Layout:
         )
         meets_own = setting.repeats or setting.targets
         self._own_ways = [way for way in ("all", *given) if meets_own and way != "rare"]
-        self._tastes = [way for way in taste.WAYS if way in self.ways]
+        self._tastes = [way for way in taste.WAYS if way in self.ways][: taste.MOST_WAYS]
         self.edges: Indices = frozen(np.unique(np.minimum(taste.EDGES, graphs.bands.basis.shape[1])) // LANES, np.int32)
 
         readings = [f"{table}:{way}" for table, way in self._readings]

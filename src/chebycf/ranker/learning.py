@@ -17,7 +17,7 @@ from chebycf.ranker.layout import Layout
 from chebycf.ranker.lessons import Lessons
 from chebycf.ranker.log import Log
 from chebycf.ranker.network import learned
-from chebycf.ranker.rehearsal import BUDGET, Rehearsal
+from chebycf.ranker.rehearsal import BUDGETS, Rehearsal
 from chebycf.ranker.setting import Setting
 from chebycf.ranker.signals.family import Survey
 from chebycf.ranker.signals.trends import fallback_traits
@@ -72,7 +72,7 @@ def rehearse(log: Log, setting: Setting, rank: int, seed: int, reporter: Reporte
     notes, rehearsals, main = _Notes(), Rehearsal.all_for(log, setting, seed), setting.questions[0]
     with reporter.stage("Rehearsing", len(rehearsals)) as advance:
         for rehearsal in rehearsals:
-            notes.take(log, rehearsal, rank, BUDGET / len(rehearsals))
+            notes.take(log, rehearsal, rank, BUDGETS[setting.holdout] / len(rehearsals))
             advance(1)
     trend, prior = max(notes.foresight, key=notes.foresight.__getitem__), notes.layout.prior()
     lessons = {question: Lessons.joined(notes.lessons.pop(question), len(prior)) for question in setting.questions}

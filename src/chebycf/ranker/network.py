@@ -7,13 +7,13 @@ from chebycf.kernels.cpu.ranker.network import UNITS, descend
 from chebycf.ranker.lessons import STEP, Lessons
 
 _BATCH = 32
-_EPOCHS = 6
+_EPOCHS = 8
 _FEWEST_STEPS, _MOST_LINEAR_STEPS, _MOST_STEPS = 20, 200, 1500
 _LINEAR_RATE, _RATE = 0.03, 0.02
 _DECAY = 0.05
 _LISTS_TO_LEAVE_PRIOR = 300
 _STRONGEST_PULL = 20
-_LISTS_TO_TRUST = 1000
+_LISTS_TO_TRUST = 500
 _MEASURED_LISTS = 256
 _LEAST_SPREAD = np.float32(0.1)
 

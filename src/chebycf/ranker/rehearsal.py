@@ -15,8 +15,9 @@ from chebycf.scoring.scorer import Horizon
 
 type Marks = NDArray[np.bool_]
 
-# What all the exercises of the first question may cost, counted in items whose tables are read.
-BUDGET = 1_000_000
+# What all the exercises of the first question may cost, counted in items whose tables are read. A user's very last
+# items are rarely among the candidates, so most such exercises end early and teach nothing.
+BUDGETS = {"time": 1_000_000, "random": 1_000_000, "last": 2_500_000}
 
 _COST_OF_A_LIST = 30
 _EVENTS_REHEARSED = 2_000_000
@@ -65,7 +66,7 @@ class Rehearsal:
     def all_for(cls, log: Log, setting: Setting, seed: int) -> list[Self]:
         """A large log gives enough exercises at once, and a small one can afford to be cut again."""
         n_events, n_users = log.size
-        exercises = BUDGET / (_COST_OF_A_LIST + min(n_events / n_users, setting.depth))
+        exercises = BUDGETS[setting.holdout] / (_COST_OF_A_LIST + min(n_events / n_users, setting.depth))
         most = max(min(_EVENTS_REHEARSED // n_events, _MOST_TURNS), 1)
         if setting.holdout == "time":
             at_once = log.total(partial(cls(setting, 0, _ALL_PERIODS, seed).count, setting.questions[0].horizon))

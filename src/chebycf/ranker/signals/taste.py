@@ -6,8 +6,8 @@ import numpy as np
 
 from chebycf.ranker.signals.family import Family, Named, Survey
 
-# The ways of weighing a history that are filtered, where the log has them, and the cut-offs.
-WAYS = ("all", "rare", "few", "weeks", "target")
+# The ways of weighing a history that are filtered are the first few of these that the log has.
+WAYS, MOST_WAYS = ("all", "target", "few", "weeks", "rare", "last"), 4
 EDGES = (16, 64, 128, 256, 512)
 
 
