@@ -81,7 +81,7 @@ class Survey:
         On the way in, a sample does for the users of a popular item.
         """
         source_degrees, target_degrees = (self._degrees(weigh) for weigh in (sources, targets))
-        most, seed = max(_FEWEST_KEPT, _PATHS / max(self.counts.sum(), 1)), self.seed
+        most, seed = self._most_kept, self.seed
 
         def paths(shard: Shard) -> Paths:
             pairs, by_item, rng = shard.pairs, shard.by_item, np.random.default_rng(seed)
@@ -107,6 +107,14 @@ class Survey:
         """Return the mean of a value over each item's pairs, less that over all, and nearer 0 where they are few."""
         sums = self.log.total(lambda shard: shard.by_items(shard.pairs.items, values(shard)))
         return (sums - self.counts * (sums.sum() / max(self.counts.sum(), 1))) / (self.counts + _PRIOR_EVENTS)
+
+    @cached_property
+    def _most_kept(self) -> float:
+        """How many items of a history are kept on the way out: all of them, where the log can afford it."""
+        n_pairs = max(self.counts.sum(), 1)
+        affordable = max(_FEWEST_KEPT, _PATHS / n_pairs)
+        n_paths = self.log.total(lambda shard: float(np.square(shard.activity, dtype=np.float64).sum()))
+        return np.inf if n_paths <= affordable * n_pairs else float(affordable)
 
     def _degrees(self, weigh: Callable[[Shard], Floats] | None) -> Doubles:
         if weigh is None:
