@@ -8,7 +8,7 @@ from chebycf.ranker.lessons import STEP, Lessons
 
 _BATCH = 32
 _EPOCHS = 8
-_FEWEST_STEPS, _MOST_LINEAR_STEPS, _MOST_STEPS = 20, 200, 1500
+_FEWEST_STEPS, _MOST_LINEAR_STEPS, _MOST_STEPS = 30, 150, 1500
 _LINEAR_RATE, _RATE = 0.03, 0.02
 _DECAY = 0.05
 _LISTS_TO_LEAVE_PRIOR = 300
@@ -43,7 +43,7 @@ def learned(lessons: Lessons, lists: Longs, prior: Floats, seed: int) -> Floats:
     is_free[:-2, 0] = 1
     steps = min(max(count * _EPOCHS // _BATCH, _FEWEST_STEPS), _MOST_STEPS)
     pull = min(_LISTS_TO_LEAVE_PRIOR / count, _STRONGEST_PULL)
-    linear = descended(weights, weights, is_free, min(2 * steps, _MOST_LINEAR_STEPS), _LINEAR_RATE, pull)
+    linear = descended(weights, weights, is_free, min(steps, _MOST_LINEAR_STEPS), _LINEAR_RATE, pull)
     start = linear.copy()
     start[:-2, 1:] = rng.standard_normal((len(prior), UNITS - 1)) * len(prior) ** -0.5
     start[:-2, 1:] *= (1 - _LEAST_SPREAD / spreads)[:, None]  # What hardly varied here must not startle it later.
