@@ -69,7 +69,7 @@ def united(parts: RDD[Events], holdings: Holdings, reporter: Reporter) -> tuple[
     """Return shards that all number items and types as the whole log does, and that log without its users."""
     with reporter.stage("Reading"):
         parts = holdings.kept(parts, StorageLevel.DISK_ONLY)
-        contents = combined(parts.map(Contents.of), Contents.joined)
+        contents: Contents = combined(parts.map(Contents.of), Contents.joined)
     remark_on_reading(contents.report, contents.doubtful, reporter)
     if not contents.report.n_pairs:
         raise DataError(f"There are no events to use. {contents.report}")

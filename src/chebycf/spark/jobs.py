@@ -108,13 +108,13 @@ def take_each[T](values: RDD[T], take: Callable[[T], None]) -> None:
         list(pool.map(inheritable_thread_target(SparkSession(context))(fetch), range(count)))
 
 
-def fetched[T](values: RDD[T], holdings: Holdings) -> T:
+def fetched(values: RDD[Any], holdings: Holdings) -> Any:
     """Return the only value of an RDD. A large one comes in several jobs, as Spark limits a job's result."""
     cells = holdings.kept_cells(values, StorageLevel.DISK_ONLY).zipWithIndex().map(itemgetter(1, 0))
     n_jobs, found = -(-cells.count() // _CELLS_PER_JOB), dict[int, bytes]()
-    take_each(cells if n_jobs == 1 else cells.partitionBy(n_jobs, int), lambda cell: found.update([cell]))
-    value: T = from_cells(found.pop(number) for number in range(len(found)))
-    return value
+    parts = cells if n_jobs == 1 else cells.partitionBy(n_jobs, int)
+    take_each(parts.map(lambda cell: dict([cell])), found.update)
+    return from_cells(found.pop(number) for number in range(len(found)))
 
 
 def regrouped[T](pieces: RDD[tuple[int, int, T]], n_tasks: int) -> RDD[tuple[int, Iterator[T]]]:

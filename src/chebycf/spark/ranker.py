@@ -37,7 +37,8 @@ def fit_gathered(
         return replace(fitted, events=None), silent.remarks
 
     with reporter.stage("Fitting on an executor"):
-        fitted, remarks = fetched(log.map(fit), holdings)
+        result: tuple[Fitted, list[str]] = fetched(log.map(fit), holdings)
+    fitted, remarks = result
     for remark in remarks:
         reporter.remark(remark)
     return fitted
