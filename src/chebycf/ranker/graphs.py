@@ -14,6 +14,8 @@ from chebycf.tables.neighbours import Neighbours
 
 LARGEST_INPUT = 127 / 16
 
+_NEIGHBOURHOODS = 256
+
 
 @dataclass(frozen=True, eq=False)
 class Graphs:
@@ -35,7 +37,7 @@ class Graphs:
         tables = {name: table.normalised() for family in families for name, table in family.tables(survey).items()}
         return cls(
             tuple(tables),
-            Neighbours.stacked(list(tables.values())),
+            Neighbours.stacked(list(tables.values()), survey.log.backend.workers),
             survey.bands,
             tuple(traits),
             as_floats(np.column_stack(list(traits.values())).clip(-LARGEST_INPUT, LARGEST_INPUT)),
@@ -51,6 +53,11 @@ class Graphs:
     @cached_property
     def degrees(self) -> Floats:
         return as_floats(self.counts.clip(1))
+
+    @cached_property
+    def neighbourhoods(self) -> Indices:
+        """Each item's strongest leading eigenvector. Items that share one tend to share their users."""
+        return frozen(np.abs(self.bands.basis[:, :_NEIGHBOURHOODS]).argmax(axis=1), np.int32)
 
     def order_by(self, trait: str) -> Indices:
         """Return all items from the highest in a trait, with ties by number of users. Those with none come last."""

@@ -22,6 +22,7 @@ from chebycf.ranker.explaining import explained
 from chebycf.ranker.gathering import POOL, USERS_AT_ONCE, Folded, Gatherer
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Explanation, Question
+from chebycf.spectral.scorer import alike_together
 
 _SURE = 100
 _FURTHER = 512
@@ -65,15 +66,27 @@ class RankerScorer:
         # A log without repeats has no network for them, so there a user's own items only join the others.
         adds_own = asked.exclude_seen and not question.exclude_seen
 
-        def rank(run: slice) -> None:
-            pools = self._pools(histories if len(lists.items) <= USERS_AT_ONCE else histories.part(run), asked)
+        def rank(some: History, own: Eligibility, found: Lists) -> Lists:
+            pools = self._pools(some, asked)
             items, scores = pools.items, pools.shares(pools.logits) * (pools.items >= 0)
             if is_filtered or adds_own or n > _SURE:
-                items, scores = self._widened(pools, scores, asked, eligible.part(run), n, adds_own)
-            best_of(items, scores, lists.items[run], lists.scores[run])
+                items, scores = self._widened(pools, scores, asked, own, n, adds_own)
+            best_of(items, scores, *found)
             advance(len(items))
+            return found
 
-        backend.workers.for_each_run(histories.n_users, USERS_AT_ONCE, rank)
+        if histories.n_users <= USERS_AT_ONCE:
+            return rank(histories, eligible, lists)
+        # Users of like taste read the same rows, which then stay in the cache.
+        order = alike_together(histories.rows.renumbered(self._gatherer.graphs.neighbourhoods))
+        advance(histories.n_users - len(order))
+
+        def rank_run(run: slice) -> None:
+            users = order[run]
+            found = rank(histories.take(users), eligible.take(users), Lists.empty(len(users), n))
+            lists.items[users], lists.scores[users] = found
+
+        backend.workers.for_each_run(len(order), USERS_AT_ONCE, rank_run)
         return lists
 
     def scores(self, backend: Backend, histories: History, question: Question, items: SparseRows) -> Floats:

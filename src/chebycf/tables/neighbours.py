@@ -51,24 +51,32 @@ class Neighbours(NamedTuple):
         operands: Any = *arrays, paths.by_step, as_floats(merits), as_floats(lifts)
         n_rows = len(paths.offsets) - 1
         widths = frozen(np.broadcast_to(np.minimum(width, len(merits)), n_rows), np.int32)
-        lengths, scales, parts = np.empty(n_rows, np.int32), np.empty(n_rows, np.float32), {}
+        lengths, scales, room = np.empty(n_rows, np.int32), np.empty(n_rows, np.float32), _offsets(widths)
+        entries, size = np.empty(room[-1], np.uint32), max(_FEWEST_ROWS_PER_TASK, -(-n_rows // _MOST_TASKS))
 
         def build(run: slice) -> None:
-            parts[run.start] = best_sums(*operands, run.start, widths, lengths[run], scales[run])
+            best_sums(*operands, run.start, widths, lengths[run], scales[run], entries[room[run.start] :])
 
-        workers.for_each_run(n_rows, max(_FEWEST_ROWS_PER_TASK, -(-n_rows // _MOST_TASKS)), build)
-        return cls._frozen(lengths, scales, [parts[first] for first in sorted(parts)])
+        workers.for_each_run(n_rows, size, build)
+        # The gaps between the runs are closed in place, as fresh memory costs more than a row's sums.
+        offsets = _offsets(lengths)
+        for first in range(0, n_rows, size):
+            start, end = offsets[first], offsets[min(first + size, n_rows)]
+            entries[start:end] = entries[room[first] :][: end - start]
+        return cls(offsets, as_floats(scales), frozen(entries[: offsets[-1]], np.uint32))
 
     @classmethod
-    def stacked(cls, tables: Sequence[Neighbours]) -> Self:
+    def stacked(cls, tables: Sequence[Neighbours], workers: Workers | None = None) -> Self:
         """Return the rows of several tables, one after another."""
-        lengths = np.concatenate([np.diff(table.offsets) for table in tables])
-        return cls._frozen(lengths, np.concatenate([own.scales for own in tables]), [own.entries for own in tables])
+        bounds = _offsets(np.array([len(table.entries) for table in tables]))
+        entries = np.empty(bounds[-1], np.uint32)
 
-    @classmethod
-    def _frozen(cls, lengths: Indices, scales: Floats, parts: Sequence[Entries]) -> Self:
-        offsets = frozen(np.append(0, lengths.cumsum(dtype=np.int64)), np.int64)
-        return cls(offsets, as_floats(scales), frozen(np.concatenate(parts), np.uint32))
+        def copy(run: slice) -> None:
+            entries[bounds[run.start] : bounds[run.stop]] = tables[run.start].entries
+
+        (workers or Workers(1)).for_each_run(len(tables), 1, copy)
+        offsets = _offsets(np.concatenate([np.diff(table.offsets) for table in tables]))
+        return cls(offsets, as_floats(np.concatenate([table.scales for table in tables])), frozen(entries, np.uint32))
 
     def part(self, rows: slice) -> Self:
         offsets = self.offsets[rows.start : rows.stop + 1]
@@ -82,9 +90,12 @@ class Neighbours(NamedTuple):
     def to_scipy(self, n_items: int) -> sp.csr_array:
         values = np.square(self.entries.astype(np.uint8), dtype=np.float32)
         values *= self.scales.repeat(np.diff(self.offsets))
-        offsets = self.offsets.astype(
-            np.int32 if len(values) < 2**31 else np.int64
-        )  # SciPy widens the columns to match.
+        # SciPy widens the columns to the type of the offsets.
+        offsets = self.offsets.astype(np.int32 if len(values) < 2**31 else np.int64)
         return sp.csr_array(
             (values, (self.entries >> LEVEL_BITS).view(np.int32), offsets), shape=(len(self.scales), n_items)
         )
+
+
+def _offsets(lengths: Indices) -> Longs:
+    return frozen(np.append(0, lengths.cumsum(dtype=np.int64)), np.int64)

@@ -14,7 +14,7 @@ from chebycf.ranker.signals.family import Asking, Family, Named, Survey
 from chebycf.tables.neighbours import Neighbours, Paths
 
 _WIDTH = 128
-_NEAR_WIDTH = 32
+_NEAR_WIDTH = 24
 _WINDOW = 20
 _USER_EXPONENT = 0.25
 _HALF_LIVES = {"few": 1.5, "some": 8}
@@ -43,7 +43,7 @@ class Order(Family):
         )
         ones, identity = np.ones(n_items, np.float32), sp.eye_array(n_items, dtype=np.float32, format="csr")
         either = Paths.product(
-            sp.hstack([identity, identity], "csr"), Neighbours.stacked([after, before]).to_scipy(n_items)
+            sp.hstack([identity, identity], "csr"), Neighbours.stacked([after, before], workers).to_scipy(n_items)
         )
         near = Neighbours.of(workers, either, _NEAR_WIDTH, as_floats(1 / survey.lifts), ones).to_scipy(n_items)
         onward = Neighbours.of(workers, Paths.product(near, near), widths, ones, survey.lifts)

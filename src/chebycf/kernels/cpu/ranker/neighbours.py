@@ -86,16 +86,16 @@ def best_sums(
     widths: Indices,
     lengths: Indices,
     scales: Floats,
-) -> Entries:
-    """Return the entries of the rows from `first_row` on, and set their `lengths` and `scales`.
+    entries: Entries,
+) -> None:
+    """Set the `lengths` and `scales` of the rows from `first_row` on, and write their `entries` end to end.
 
     The arrays are those of `Paths`. A row keeps the other items of largest sum times merit, and stores that times
     their lift.
     """
     n_items = len(merits)
     sums, reached, best = np.zeros(n_items, np.float32), np.empty(n_items + 1, np.int32), np.empty(n_items, np.float32)
-    entries, n_entries = np.empty(widths[first_row : first_row + len(lengths)].sum(), np.uint32), np.uint64(0)
-    bits = best.view(np.int32)
+    bits, n_entries = best.view(np.int32), np.uint64(0)
     for place in range(len(lengths)):
         row, count = first_row + place, np.uint64(0)
         sums[row] = 1
@@ -130,4 +130,3 @@ def best_sums(
             front += np.uint64(is_ahead)
         n_entries += np.uint64(kept)
         lengths[place], scales[place] = kept, (kept > 0) / unit
-    return entries[:n_entries]
