@@ -41,7 +41,7 @@ def race(name, train, task):
         seconds, plain_lists = timed(plain.top, sample, N)
         theirs.append(1e3 * seconds / len(sample))
     lists = frame["item_id"].to_numpy().reshape(n_users, N)
-    shared = (lists[sample, :, None] == plain_lists[:, None, :]).any(axis=2).mean()
+    shared = (lists[sample, :, None] == train.items.ids[plain_lists][:, None, :]).any(axis=2).mean()
     figures = task.measure(frame).mean()
     quoted = " / ".join(f"{figure:.4f}" for figure in PUBLISHED[name])
     print(
