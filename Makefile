@@ -55,7 +55,7 @@ test-rectools: .venv/rectools/installed
 # The same kernels compiled for the processor family's baseline: no AVX-512, AVX2 or fused multiply-add.
 test-portable: .venv/installed-dev
 	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=.venv/portable-kernels \
-		$(BIN)/pytest tests/kernels tests/spectral tests/model/test_lists.py
+		$(BIN)/pytest tests/kernels tests/spectral tests/ranker/test_parts.py tests/model/test_lists.py
 
 # These go through every dependency. Another release of Numba would evict the cached kernels, so it gets its own folder.
 LOWEST := tests/adapters/test_implicit.py tests/cli/test_commands.py tests/data tests/kernels tests/model/test_model_file.py \

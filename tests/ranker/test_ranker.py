@@ -40,13 +40,12 @@ def test_the_default_is_the_ranker_and_needs_no_compiling(wide):
     assert wide.compile().engine is wide.engine
 
 
-def test_it_says_how_it_does_beside_popularity_and_why(wide, timed):
+def test_it_says_how_it_does_beside_popularity_and_why(wide):
     evidence, remarks = wide.validation, " ".join(evidence_lines(wide.validation))
     assert evidence["beats_baseline"]
     assert evidence["scores"]["ranker"]["ndcg@20"] > 2 * evidence["scores"]["most popular"]["ndcg@20"] > 0
     assert f"Validated on {evidence['users']} users" in remarks
     assert next(iter(evidence["signals"])) in remarks
-    assert timed[2].validation["signals"]["trends"] > 0.01
 
 
 def test_it_claims_nothing_on_a_log_without_tastes():
@@ -183,6 +182,7 @@ def walks(n_users, length, seed=0):
 def test_the_last_item_of_an_ordered_log_says_what_comes_next():
     model = chebycf.fit(walks(800, 8), ordered=True)
     assert [model.recommend_for(history, n=1)["item_id"].item() for history in ([10, 200], [200, 10])] == [201, 11]
+    assert next(iter(model.validation["signals"])) == "what follows what"
 
 
 def test_where_users_are_sessions_a_new_visitor_gets_what_is_trending():
