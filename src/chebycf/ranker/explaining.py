@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from chebycf.kernels.arrays import Doubles, Floats, Indices
+from chebycf.kernels.arrays import Doubles, Floats, Indices, as_floats
 from chebycf.kernels.cpu.ranker.network import forward
 from chebycf.ranker.gathering import Folded, Gatherer
 from chebycf.ranker.reasons import AGAINST, NO_BEARING, own_past, signal_reasons
@@ -42,9 +42,9 @@ def explained(
         """Return the logit for each column of signals."""
         values = np.ascontiguousarray(np.pad(values, ((0, 0), (0, -values.shape[1] % row.shape[1])))[None])
         items = np.full((1, values.shape[2]), item, np.int32)
-        return forward(gatherer.inputs(values, units, folded.habits, items), networks)[0]
+        return forward(gatherer.inputs(values, units, folded.habits, items), networks).ravel()
 
-    path = signals[:, None] * _LEVELS
+    path = as_floats(signals[:, None] * _LEVELS)
     on_path = logits(path)[: len(_LEVELS)]
     moved = np.where(np.eye(n_signals, dtype=bool)[:, None, :], path[:, 1:, None], path[:, :-1, None])
     gains = logits(moved.reshape(n_signals, -1))[: moved[0].size].reshape(-1, n_signals) - on_path[:-1, None].astype(
@@ -54,7 +54,7 @@ def explained(
     sizes = np.abs(gains).sum(axis=1, keepdims=True)
     gains += _ratio(np.abs(gains), sizes) * (np.diff(on_path)[:, None] - gains.sum(axis=1, keepdims=True))
     base, score = to_scores(on_path[[0, -1]]).astype(np.float64)
-    shares = gains.sum(axis=0) * _ratio(score - base, gains.sum())
+    shares = gains.sum(axis=0) * _ratio(score - base, gains.sum(keepdims=True)[0])
     order = pairs.items.argsort()
     items, pieces = pairs.items[order], _ratio(by_item, by_item.sum(axis=0))[order] * shares
     parts, reasons = pieces.sum(axis=1), _reasons(pieces, signal_reasons(layout, gatherer.setting, history))

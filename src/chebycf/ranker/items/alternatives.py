@@ -77,5 +77,5 @@ class Alternatives:
 
 def _held_below(floor: np.float32, scores: Floats) -> Floats:
     """Keep the scores' order, and leave nearly alone those that are well below the floor."""
-    squares = np.square(np.square(scores / floor, dtype=np.float64))
-    return (0.999 * scores / np.sqrt(np.sqrt(1 + squares))).astype(np.float32)
+    fourth_powers = np.square(np.square(scores / floor, dtype=np.float64))
+    return as_floats(0.999 * scores / np.sqrt(np.sqrt(1 + fourth_powers)))

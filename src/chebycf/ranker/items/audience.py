@@ -47,7 +47,8 @@ class Audience:
         anything = Eligibility(self._every_item, nobody, nobody, np.zeros(count, np.bool_))
         width = min(SURE, len(self._every_item))
         near = self._similarity.top(backend, histories, Question(), anything, width, no_progress)
-        lists, index = Lists.empty(count, n), (*self._holders.with_values(), self._priors, self._by_prior)
+        lists, (offsets, holders, values) = Lists.empty(count, n), self._holders.with_values()
+        index = offsets, holders, values, self._priors, self._by_prior
 
         def rank(run: slice) -> None:
             sums = np.zeros(len(self._priors), np.float32)

@@ -22,7 +22,8 @@ def column_weights(bands: Bands, graphs: Graphs) -> Floats:
 
 def item_vectors(graphs: Graphs) -> Floats:
     bands = graphs.bands
-    vectors: Floats = bands.basis[:, : bands.rank] * (bands.lengths * graphs.degrees**_DEGREE_EXPONENT)[:, None]
+    vectors = bands.basis[:, : bands.rank].astype(np.float32)
+    vectors *= (bands.lengths * graphs.degrees**_DEGREE_EXPONENT)[:, None]
     vectors *= _roots(graphs)
     return vectors
 
