@@ -158,6 +158,11 @@ def test_moments_and_sessions_stand_in_for_named_baskets(model, log):
         assert_allclose(ask(baskets_of(frame).complements, range(N_ITEMS), 5).scores, expected.scores, rtol=1e-6)
 
 
+def test_orders_that_stand_for_users_are_baskets(model, log):
+    orders = chebycf.fit(log[["order_id", "item_id"]], user_column="order_id")
+    pd.testing.assert_frame_equal(orders.bought_together(), model.bought_together())
+
+
 def test_a_log_without_baskets_says_what_is_missing(plain, log):
     seconds = np.arange(len(log)) * 1000
     seconds[1] = seconds[0]

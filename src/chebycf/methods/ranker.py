@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 from chebycf.checks import one_of, whole_number
+from chebycf.data.reading.columns import usual_columns
 from chebycf.kernels.arrays import Longs
 from chebycf.methods.base import Method, Training
 from chebycf.ranker.engine import RankerEngine
@@ -56,6 +57,7 @@ class Ranker(Method[RankerEngine]):
             log,
             targets=events.targets,
             holdout=self.holdout or events.split_by,
+            users_are_baskets=bool(usual_columns([events.report.columns.get("user", "")], "basket")),
             rank=self.rank,
             seed=training.seed,
             reporter=training.reporter,

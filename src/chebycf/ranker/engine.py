@@ -48,6 +48,7 @@ class RankerEngine:
         *,
         targets: tuple[int, ...],
         holdout: Holdout | None,
+        users_are_baskets: bool,
         rank: int | None,
         seed: int,
         reporter: Reporter,
@@ -83,7 +84,7 @@ class RankerEngine:
                 "The log has grown by less than a tenth since the ranker learned, so only its graphs are new."
             )
         with reporter.stage("Building the graphs"):
-            baskets = Baskets.of(log, setting, seed)
+            baskets = Baskets.of(log, setting, seed, users_are_baskets=users_are_baskets)
             graphs = Graphs.of(Survey(log, setting, clock.now if clock else 0, rank, seed))
         return cls(setting, graphs, knowledge, baskets)
 

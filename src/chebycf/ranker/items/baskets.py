@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from chebycf.data.sorting import starts_of_runs
-from chebycf.kernels.arrays import Doubles, Indices, Longs, SparseRows, as_floats, frozen
+from chebycf.kernels.arrays import BLOCK, Doubles, Indices, Longs, SparseRows, as_floats, frozen
 from chebycf.ranker.items.complements import WIDTH, Complements
 from chebycf.ranker.log import Log, Shard
 from chebycf.ranker.setting import Setting
@@ -18,7 +18,8 @@ LARGEST_BASKET = 200  # A larger one is a restocking or an import, and would cos
 _FEWEST_AT_ONE_MOMENT = 0.1  # As a share of the events. Below it, a session's events have a time each.
 _BY_CHANCE = 0.01  # Up to this share of the events fall on another's moment in a log without baskets.
 _PRIOR_BASKETS = 20  # Keeps a row from filling with items that were bought once.
-_RANK = 256
+_FEWEST_VECTORS, _MOST_VECTORS = 64, 256
+_ENTRIES = 1 << 24  # A catalogue has as many eigenvectors as fit in these, so that they stay a small part of a fit.
 _EXPONENT = 0.35
 _FEWEST_FOR_A_VECTOR = 5
 _FEWEST_IN_BASKETS = 0.25  # As a share of the events.
@@ -31,18 +32,20 @@ class Baskets(NamedTuple):
     bands: Bands
 
     @classmethod
-    def of(cls, log: Log, setting: Setting, seed: int) -> Self | None:
+    def of(cls, log: Log, setting: Setting, seed: int, *, users_are_baskets: bool = False) -> Self | None:
         """Return None where the log has no baskets of several items.
 
         A basket is what the log names as one, or else a user's events at one moment. Where users are sessions, whose
-        events have a time each, it is the session.
+        events have a time each, it is the session. Where they are orders, the caller says so.
         """
         n_purchases, n_shared, is_named = log.total(partial(_census, setting)).tolist()
         has_sessions = setting.clock is not None and not setting.returning and not is_named
-        by_session = has_sessions and n_shared < _FEWEST_AT_ONE_MOMENT * n_purchases
-        if not by_session and n_shared <= (0 if is_named else _BY_CHANCE * n_purchases):
+        by_user = (users_are_baskets and not is_named) or (
+            has_sessions and n_shared < _FEWEST_AT_ONE_MOMENT * n_purchases
+        )
+        if not by_user and n_shared <= (0 if is_named else _BY_CHANCE * n_purchases):
             return None
-        baskets = log.changed(partial(_baskets, setting, by_session))
+        baskets = log.changed(partial(_baskets, setting, by_user))
         n_entries, n_baskets = baskets.size
         if not n_baskets:
             return None
@@ -77,10 +80,10 @@ def _census(setting: Setting, shard: Shard) -> Longs:
     return np.array([len(history.items), len(history.items) - len(_grouped(history)[0]), history.baskets is not None])
 
 
-def _baskets(setting: Setting, by_session: bool, shard: Shard) -> History:
+def _baskets(setting: Setting, by_user: bool, shard: Shard) -> History:
     """Return the distinct items of each basket that has several."""
     history = _purchases(setting, shard)
-    if by_session:
+    if by_user:
         offsets, items = history[:2]
     elif history.baskets is None and history.times is None:
         return History.empty(0)
@@ -111,7 +114,8 @@ def no_bands(n_items: int) -> Bands:
 
 def _bands(baskets: Log, frequent: Longs, counts: Doubles, seed: int) -> Bands:
     """Find the eigenvectors over the frequent items alone, as most of a shop's items are rare."""
-    if not (rank := min(_RANK, min(len(frequent), baskets.size[1]) // 2)):
+    affordable = max(BLOCK * (_ENTRIES // BLOCK // max(len(frequent), 1)), _FEWEST_VECTORS)
+    if not (rank := min(affordable, _MOST_VECTORS, min(len(frequent), baskets.size[1]) // 2)):
         return no_bands(len(counts))
     places = np.full(len(counts), -1, np.int32)
     places[frequent] = np.arange(len(frequent))
