@@ -57,9 +57,9 @@ class Audience:
                 if question.exclude_seen:
                     own = own.without(self._owners.part(slice(target, target + 1)))
                 is_limited = own.restricted.item() or len(own.candidates) < len(sums)
-                sources = _sources(target, near.items[number], near.scores[number])
-                limits = own.denied.columns, is_limited, _allowed(own)
-                best_holders(*sources, *index, *limits, sums, lists.items[number], lists.scores[number])
+                items, strengths = _sources(target, near.items[number], near.scores[number])
+                operands = items, strengths, *index, own.denied.columns, is_limited, _allowed(own), sums
+                best_holders(*operands, lists.items[number], lists.scores[number])
             advance(run.stop - run.start)
 
         backend.workers.for_each_run(count, _TARGETS_AT_ONCE, rank)
