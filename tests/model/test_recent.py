@@ -149,4 +149,13 @@ def test_slips_are_pointed_out(model, clicks):
     with pytest.raises(chebycf.DataError, match="'pieces'"):
         model.recommend([3], recent=clicks.rename(columns={"qty": "pieces"}))
     with pytest.warns(chebycf.UnmatchedIdsWarning, match="recent"):
-        model.recommend([3], recent=[("u3", "i12")])
+        model.recommend(recent=[("u3", "i12")])
+    with pytest.warns(chebycf.UnmatchedIdsWarning, match="only users"):
+        model.recommend([3], recent={"who": [3], "what": [12]})
+
+
+def test_columns_are_found_where_the_reader_finds_them(model, log, clicks):
+    same(model.recommend(recent=clicks.set_index("timestamp")), model.recommend(recent=clicks))
+    rows = list(zip(log["item_id"], log["user_id"], strict=True))
+    turned = chebycf.fit(rows, chebycf.Popular(), user_column=1, item_column=0)
+    assert set(turned.recommend(recent=[(12, 3)])["user_id"]) == {3}

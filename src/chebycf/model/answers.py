@@ -122,7 +122,13 @@ class Answers:
         return (self.results.of_audience(ranked, first("target_item_id", run), users.ids) for run, ranked in batches)
 
     def rerank(
-        self, items: Ids, whom: Whom, *, exclude_seen: bool = True, horizon: Horizon | None = None, **limits: Any
+        self,
+        items: Ids,
+        whom: Whom,
+        *,
+        exclude_seen: bool = True,
+        horizon: Horizon | None = None,
+        **limits: Unpack[Limits],
     ) -> Result:
         given = Subjects.of(self._fitted.items, as_sequence("items", items)).distinct()
         restrictions = Restrictions(self._items, whom.subjects, {"n": max(len(given.indices), 1), **limits})

@@ -81,7 +81,7 @@ class Lister:
         ties = np.where(is_filled, self._fallback[1][items.columns], items.columns)
         order = np.lexsort((ties, -scores, is_filled, owners))
         places = np.arange(len(order)) - items.offsets[owners]
-        shape, is_listed = (items.n_rows, min(n, items.lengths.max(initial=1))), places < n
+        shape, is_listed = (items.n_rows, min(n, int(items.lengths.max(initial=1)))), places < n
         n_scored = np.bincount(owners[~is_filled], minlength=items.n_rows)
         ranked = Ranked(np.full(shape, -1, np.int32), np.zeros(shape, np.float32), n_scored)
         cells, listed = (owners[is_listed], places[is_listed]), order[is_listed]

@@ -22,7 +22,8 @@ from chebycf.scoring.history import UNKNOWN_KIND
 
 MOST_ROWS = 256
 
-_ROLES = "user", "item", "time", "weight", "event", "rating", "basket"
+_PAIR = "user", "item"
+_ROLES = *_PAIR, "time", "weight", "event", "rating", "basket"
 _TEXT, _INTEGERS = {str, np.str_}, {int, np.int64, np.int32}
 _NUMBERS = {*_INTEGERS, float, np.float64, np.float32}
 _LARGEST_NUMBER = 1e30
@@ -77,6 +78,8 @@ def _by_role(log: Events, source: Any) -> dict[str, list[Any]] | None:
     names, columns = table
     rules = log.rules
     used = tuple(getattr(rules, f"{role}_column") for role in _ROLES)
+    if names is _PAIR and isinstance(used[0], int) and used[:2] != (0, 1):
+        return None
     positions = _positions(names, used, rules.times is not False, log.report.header)
     return None if positions is None else {role: columns[position] for role, position in positions.items()}
 
@@ -89,14 +92,15 @@ def _columns_of(source: Any) -> tuple[tuple[Any, ...], list[list[Any]]] | None:
         if all(type(row) is dict and row.keys() == source[0].keys() for row in source):
             return tuple(source[0]), [[row[name] for row in source] for name in source[0]]
         if all(type(row) in (tuple, list) and len(row) == 2 for row in source):
-            return ("user", "item"), list(map(list, zip(*source, strict=True)))
+            return _PAIR, list(map(list, zip(*source, strict=True)))
     elif isinstance(source, Mapping):
         lengths = {len(own) if isinstance(own, list | tuple | np.ndarray) else 0 for own in source.values()}
         if len(lengths) == 1 and 0 < lengths.pop() <= MOST_ROWS:
             return tuple(source), list(map(list, source.values()))
-    elif hasattr(source, "columns") and 0 < getattr(source, "shape", (0,))[0] <= MOST_ROWS:
+    elif len(shape := getattr(source, "shape", ())) == 2 and 0 < shape[0] <= MOST_ROWS and hasattr(source, "columns"):
         if hasattr(source, "iloc"):
-            return tuple(source.columns.tolist()), source.to_numpy(object).T.tolist()
+            is_flat = not any(source.index.names)  # A named index is a column too.
+            return (tuple(source.columns.tolist()), source.to_numpy(object).T.tolist()) if is_flat else None
         table = pa.table(source)
         if not any(getattr(kind, "unit", None) == "ns" for kind in table.schema.types):  # Too fine for a datetime.
             return tuple(table.column_names), [column.to_pylist() for column in table.columns]

@@ -43,7 +43,7 @@ class Recent(NamedTuple):
         """Take each user's items as `recommend_for` does."""
         each = [history(log.items, basket) for basket in baskets.values()] or [History.empty(0)]
         users = np.arange(len(each)).repeat([len(own.items) for own in each])
-        weights = None
+        weights: Any = None
         if log.is_weighted:
             weights = np.concatenate([np.ones(len(own.items)) if own.weights is None else own.weights for own in each])
         return cls._of(log, list(baskets), EventRows(users, np.concatenate([own.items for own in each]), None, weights))
@@ -62,7 +62,10 @@ class Recent(NamedTuple):
         places = {key: place for place, key in enumerate(self.users.keys())}
         if len(places) < len(self.users.indices):
             raise SettingError("recent has one user under two spellings, such as 42 and '42'. Give each user once.")
-        return np.array([places.get(key, -1) for key in users.keys()], np.int64)  # noqa: SIM118
+        found = [places.get(key, -1) for key in users.keys()]  # noqa: SIM118
+        if places and len(self.users.strangers) == len(places) and max(found, default=0) < 0:
+            warn_unmatched("recent has only users whom neither the model nor the request has, so it does nothing.")
+        return np.array(found, np.int64)
 
     def whole(self, indices: Longs, places: Longs) -> History:
         """Return the histories of users who stand at `indices` in the log and at `places` here."""

@@ -1,6 +1,6 @@
 """Results of raw ids, with RecTools' column names. Only a frame imports pandas."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,10 +36,7 @@ class Result(NamedTuple):
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        text, count = _text_type(), len(next(iter(self.columns.values())))
-        as_text = partial(
-            pd.arrays.ArrowStringArray if getattr(text, "storage", "") == "pyarrow" else pd.array, dtype=text
-        )
+        count, as_text = len(next(iter(self.columns.values()))), _text_maker()
         columns = [own if isinstance(own, np.ndarray) else as_text(own) for own in self.columns.values()]
         # pandas takes a third as long if it need not work out the index and the type of the names.
         frame = pd.DataFrame(dict(enumerate(columns)), _index(count).view(), copy=False)
@@ -76,8 +73,14 @@ def _index(count: int) -> Any:
     return pd.RangeIndex(count)
 
 
-def _text_type() -> Any:
-    return _header("any text").dtype
+@cache
+def _text_maker() -> Callable[[pa.Array], Any]:
+    """Return what makes a column of pandas' usual type for text."""
+    import pandas as pd
+
+    text = _header("any text").dtype
+    make: Any = pd.arrays.ArrowStringArray if getattr(text, "storage", None) == "pyarrow" else pd.array
+    return partial(make, dtype=text)
 
 
 class Results:
@@ -103,7 +106,7 @@ class Results:
     def of_audience(self, ranked: Ranked, targets: dict[str, Any], users: Vocabulary) -> Result:
         listed = ranked.items >= 0
         lists, places = listed.nonzero()
-        ids = Subjects(users, ranked.items[listed], {}).labels()
+        ids = Subjects(users, ranked.items[listed].astype(np.int64), {}).labels()
         first = {name: own.take(lists) for name, own in targets.items()}
         return Result({**first, "user_id": ids, "score": ranked.scores[listed], "rank": places + 1})
 

@@ -93,7 +93,7 @@ class History(NamedTuple):
     def followed_by(self, later: Self) -> Self:
         """Return each history with the same user's `later` events at its end. Those need its columns, but baskets."""
         columns: list[Any] = [
-            None if own is None else frozen(np.concatenate([own, more]), own.dtype)  # type: ignore[arg-type]
+            None if own is None else frozen(np.concatenate([own, more]), own.dtype)
             for own, more in zip(self[1:5], later[1:5], strict=True)
         ]
         both = type(self)(frozen(self.offsets + later.offsets, np.int64), *columns, ordered=self.ordered)  # type: ignore[misc]
