@@ -5,7 +5,7 @@ PIP_INSTALL := $(BIN)/pip install --quiet --no-compile --editable
 PYTEST_IN = $(<D)/bin/python -m pytest --no-skips
 
 .PHONY: demo test test-slow test-portable test-real-data test-browser test-fuzz test-gpu test-spark test-install
-.PHONY: test-exhaustive test-lowest test-implicit test-rectools test-lenskit lint benchmark environments clean
+.PHONY: test-exhaustive test-lowest test-implicit test-rectools test-lenskit test-embeddings lint benchmark environments clean
 
 demo: .venv/installed
 	$(BIN)/chebycf demo
@@ -45,6 +45,9 @@ test-spark: .venv/full/installed
 test-lenskit: .venv/full/installed
 	$(<D)/bin/python -c "import lenskit"  # Some of the tests that LensKit ships skip themselves.
 	$(<D)/bin/pytest tests/adapters/test_lenskit.py tests/test_docs.py -k lenskit
+
+test-embeddings: .venv/full/installed
+	$(PYTEST_IN) -m embeddings tests/ranker/test_embeddings.py tests/test_docs.py
 
 test-implicit: .venv/implicit/installed
 	$(PYTEST_IN) tests/adapters/test_implicit.py tests/test_docs.py -k implicit
@@ -122,7 +125,7 @@ INSTALL = $(BIN)/uv pip install --quiet --python $(@D)/bin/python
 # The large extras. PyTorch alone takes gigabytes.
 .venv/full/installed: pyproject.toml | .venv/installed-dev
 	$(CREATE) $(BIN)/python
-	$(INSTALL) --editable ".[dev,gpu,lenskit,spark]"
+	$(INSTALL) --editable ".[dev,gpu,lenskit,spark]" sentence-transformers
 	@touch $@
 
 # implicit and RecTools need Python 3.14, and RecTools brings a fork of implicit under the same name.

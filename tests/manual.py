@@ -27,6 +27,7 @@ _SIGNS = {
     "lenskit": r"(from|import) \S*lenskit",
     "implicit": r"(from|import) \S*implicit",
     "pyspark": r"pyspark|chebycf\.spark|--spark",
+    "sentence_transformers": r"sentence_transformers",
     "torch": r"\bcuda\b",
 }
 
@@ -70,6 +71,11 @@ def write_shop(folder):
     baskets = shop_log().to_pandas()[:8000]
     baskets["order_id"] = baskets["customer"] + (baskets.groupby("customer").cumcount() // 4).astype(str)
     baskets.to_csv(folder / "baskets.csv", index=False)
+    skus = [*sorted(set(log["item_id"])), "milk-jug"]
+    shelves = [["Tea", "Garden", "Toys"][0 if not sku.isdecimal() else int(sku) % 3] for sku in skus]
+    products = {"sku": skus, "title": [f"{shelf} item {sku}" for shelf, sku in zip(shelves, skus, strict=True)]}
+    products |= {"category": shelves, "price": [f"£{4 + place % 9}.50" for place in range(len(skus))]}
+    pd.DataFrame(products).to_csv(folder / "products.csv", index=False)
     (folder / "in-stock.txt").write_text("mug\nsaucer\n")
 
 

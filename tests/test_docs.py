@@ -10,9 +10,10 @@ from manual import PAGES, Reader, examples, write_shop
 import chebycf
 
 SMALL_SPARK = "--master local[2] -c spark.sql.shuffle.partitions=2 -c spark.ui.enabled=false pyspark-shell"
+MARKS = {"torch": pytest.mark.gpu, "sentence_transformers": pytest.mark.embeddings}
 # A page runs once for each library that its examples need, each time with those that need none.
 READINGS = [
-    pytest.param(page, library, id=f"{page.stem}-{library or 'plain'}", marks=[pytest.mark.gpu] * (library == "torch"))
+    pytest.param(page, library, id=f"{page.stem}-{library or 'plain'}", marks=MARKS.get(library, ()))
     for page in PAGES
     for library in dict.fromkeys(example.library for example in examples(page))
 ]

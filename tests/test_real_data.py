@@ -23,7 +23,17 @@ HEADLINES = {
 }
 PAPERS_HEADLINE = "The paper's exact method"
 # benchmarks/accuracy.py checks the floors of the slower ones.
-QUICK_TASKS = "retail", "retail-repeats", "tweetings", "gowalla", "beauty", "sports", "yoochoose", "taobao"
+QUICK_TASKS = (
+    "retail",
+    "retail-repeats",
+    "tweetings",
+    "gowalla",
+    "beauty",
+    "beauty-tags",
+    "sports",
+    "yoochoose",
+    "taobao",
+)
 
 
 def headline(beginning):

@@ -179,7 +179,7 @@ def _whom(
     if history:
         if recent or len(users or ()) > 1:
             raise SettingError("--history goes with one --user at most. For several, give their events in --recent.")
-        say_unknown(model.items, history, "items of the history are unknown and ignored", quiet)
+        say_unknown(model.every_item, history, "items of the history are unknown and ignored", quiet)
         return model.answers.one(users[0] if users else None, history)
     source = one_or_all(recent) if recent else None
     whom = model.answers.users(users or None, source, must_know=strangers is None, encoding=encoding)
@@ -191,5 +191,5 @@ def _whom(
 
 def _limits(lists: Lists, model: chebycf.Model, whom: Whom, quiet: bool) -> dict[str, Any]:
     if whom.subjects is None:
-        return lists.limits(model.items, None, (), quiet)
-    return lists.limits(model.items, whom.subjects.vocabulary, list(whom.subjects.strangers.values()), quiet)
+        return lists.limits(model.every_item, None, (), quiet)
+    return lists.limits(model.every_item, whom.subjects.vocabulary, list(whom.subjects.strangers.values()), quiet)

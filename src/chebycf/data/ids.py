@@ -115,6 +115,13 @@ class Vocabulary:
         both, indices = self.encode(pa.concat_arrays([self._spelt_as(other), other._spelt_as(self)]))
         return both, indices[: len(self)], indices[len(self) :]
 
+    def followed_by(self, other: Vocabulary) -> Vocabulary:
+        """Return these ids at their indices, and then the other's further ones. Integers are followed by no text."""
+        ids = other._values.filter(self.indices_of(other) < 0)
+        if other.is_text and not self.is_text:
+            ids = pa.array([number for number in map(_as_integer, ids.to_pylist()) if number is not None], pa.int64())
+        return _Extended(self, self.encode(ids.cast(self._values.type))[0]) if len(ids) else self
+
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return plain numeric arrays that `from_arrays` reads back."""
         return text_to_arrays(self._values) if self.is_text else {"integers": self.ids}
@@ -181,6 +188,25 @@ class Vocabulary:
             return self._values
         found = other.indices_of(self)
         return pc.coalesce(other.take(pa.array(found, mask=found < 0)), self._values.cast(pa.large_string()))
+
+
+class _Extended(Vocabulary):
+    """Two sorted runs of ids, one after the other."""
+
+    def __init__(self, first: Vocabulary, later: Vocabulary) -> None:
+        super().__init__(pa.concat_arrays([first._values, later._values]))
+        self._first, self._later = first, later
+
+    def index(self, value: object) -> int:
+        if self.is_text:
+            return super().index(value)
+        if (index := self._first.index(value)) >= 0:
+            return index
+        return index + len(self._first) if (index := self._later.index(value)) >= 0 else -1
+
+    def _find_integers(self, integers: Longs) -> Longs:
+        first, later = self._first._find_integers(integers), self._later._find_integers(integers)
+        return np.where(later < 0, first, later + len(self._first))
 
 
 def spell(value: object) -> str | None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import Events
+from chebycf.data.ids import Vocabulary
 from chebycf.kernels.arrays import Floats, Indices, Longs, SparseRows
 from chebycf.kernels.backend import Backend
 from chebycf.progress import Reporter
@@ -108,6 +109,16 @@ class Method[Built: Engine = Any](ABC):
         that was learned from the earlier log may stay.
         """
         return self.fit(training)
+
+    def every_item(self, logged: Vocabulary, catalogue: Catalogue | None) -> Vocabulary:
+        """Return the ids of its engine's items: the log's, and then any others of the catalogue that it can rank."""
+        return logged
+
+    def with_catalogue(
+        self, engine: Built, logged: Vocabulary, old: Catalogue | None, new: Catalogue | None, backend: Backend
+    ) -> Built:
+        """Return the engine for another catalogue, without fitting again."""
+        return engine
 
     def compile(self, engine: Built, training: Training, neighbours: int | None) -> Built:
         """Return the engine in the form that answers single requests soonest."""

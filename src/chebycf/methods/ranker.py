@@ -7,9 +7,14 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 from chebycf.checks import one_of, whole_number
+from chebycf.data.catalogue import Catalogue
+from chebycf.data.ids import Vocabulary
 from chebycf.data.reading.columns import usual_columns
 from chebycf.kernels.arrays import Longs
+from chebycf.kernels.backend import Backend
 from chebycf.methods.base import Method, Training
+from chebycf.ranker.content.description import Description
+from chebycf.ranker.content.views import described
 from chebycf.ranker.engine import RankerEngine
 from chebycf.ranker.log import LocalLog, Log
 from chebycf.ranker.setting import Holdout
@@ -55,6 +60,7 @@ class Ranker(Method[RankerEngine]):
         events = training.events
         return RankerEngine.of(
             log,
+            Description.of(len(events.items), self.every_item(events.items, training.catalogue), training.catalogue),
             targets=events.targets,
             holdout=self.holdout or events.split_by,
             users_are_baskets=bool(usual_columns([events.report.columns.get("user", "")], "basket")),
@@ -66,6 +72,16 @@ class Ranker(Method[RankerEngine]):
 
     def update(self, earlier: RankerEngine, training: Training, new_indices: Longs | None) -> RankerEngine:
         return self.fit(training, None if new_indices is None else earlier)
+
+    def every_item(self, logged: Vocabulary, catalogue: Catalogue | None) -> Vocabulary:
+        return logged if catalogue is None else logged.followed_by(catalogue.items)
+
+    def with_catalogue(
+        self, engine: RankerEngine, logged: Vocabulary, old: Catalogue | None, new: Catalogue | None, backend: Backend
+    ) -> RankerEngine:
+        if old and new and old.items == new.items and described(old) == described(new):
+            return engine
+        return engine.described(Description.of(len(logged), self.every_item(logged, new), new), backend)
 
     def restore(
         self, manifest: dict[str, Any], arrays: Mapping[str, NDArray[Any]], n_users: int, n_items: int

@@ -1,6 +1,7 @@
 """Every question that a model answers, from raw ids to results. `Model` and `Single` only give them their form."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
@@ -50,9 +51,9 @@ class Answers:
 
     def __init__(self, fitted: Fitted, machine: Machine) -> None:
         self._fitted = fitted
-        self.lister = Lister(fitted.engine, machine)
-        self.results = Results(fitted.items, fitted.catalogue)
-        self._items = Listable("item", fitted.items, self.lister.every_item, fitted.catalogue)
+        self.lister = Lister(fitted.engine, machine, len(fitted.items))
+        self.results = Results(fitted.every_item, fitted.catalogue)
+        self._items = Listable("item", fitted.every_item, self.lister.every_item, fitted.catalogue)
 
     def users(
         self,
@@ -65,7 +66,7 @@ class Answers:
         """With no ids, it is for the users in `recent`, or else for everyone. `encoding` is that of its files."""
         log = self._fitted.required_events()
         if recent is not None:
-            return self._with_recent(ids, Recent.read(log, recent, encoding), must_know)
+            return self._with_recent(ids, Recent.read(self._log, recent, encoding), must_know)
         subjects = Subjects.of(log.users, ids)
         if must_know:
             known_indices(log.users, "user", list(subjects.strangers.values()))
@@ -75,7 +76,7 @@ class Answers:
         """Take the users and their histories from another log."""
         subjects, histories = (
             Subjects.of(events.users, ids),
-            events.over(self._fitted.items, self._fitted.kinds).histories,
+            events.over(self._fitted.every_item, self._fitted.kinds).histories,
         )
         return Whom(subjects, lambda run: histories.take(subjects.indices[run]))
 
@@ -84,11 +85,11 @@ class Answers:
         if user is None:
             if items is None:
                 raise SettingError("Give a user, a history or both.")
-            fresh = history(self._fitted.items, items)
+            fresh = history(self._fitted.every_item, items)
             return Whom(None, lambda _: fresh, "next")
         if items is None:
             return self.users([user], must_know=must_know)
-        return self._with_recent([user], Recent.of_baskets(self._fitted.required_events(), {user: items}), must_know)
+        return self._with_recent([user], Recent.of_baskets(self._log, {user: items}), must_know)
 
     def best(
         self,
@@ -130,21 +131,27 @@ class Answers:
         horizon: Horizon | None = None,
         **limits: Unpack[Limits],
     ) -> Result:
-        given = Subjects.of(self._fitted.items, as_sequence("items", items)).distinct()
+        given = Subjects.of(self._fitted.every_item, as_sequence("items", items)).distinct()
         restrictions = Restrictions(self._items, whom.subjects, {"n": max(len(given.indices), 1), **limits})
         run, known = slice(0, 1), SparseRows.row(given.indices[given.indices >= 0])
-        asked, eligible = whom.question(exclude_seen, horizon), restrictions.eligibility(run)
+        asked, eligible = (
+            whom.question(exclude_seen, horizon)._replace(include_cold=True),
+            restrictions.eligibility(run),
+        )
         ranked = self.lister.among(known, whom.histories(run), asked, eligible, restrictions.n)
         unknown = restrictions.permitted(list(given.strangers.values()))
         return self.results.of_reranking(ranked, unknown, restrictions.n)
 
     def explain(self, whom: Whom, item: Id, *, exclude_seen: bool = True, horizon: Horizon | None = None) -> Result:
-        target, asked = known_indices(self._fitted.items, "item", [item]).item(), whom.question(exclude_seen, horizon)
+        target, asked = (
+            known_indices(self._fitted.every_item, "item", [item]).item(),
+            whom.question(exclude_seen, horizon),
+        )
         parts = self.lister.explain(whom.histories(slice(0, 1)), asked, target, self._fitted.kinds)
         return self.results.of_explanation(parts)
 
     def scores(self, whom: Whom, *, exclude_seen: bool, horizon: Horizon | None) -> Floats:
-        asked, every_item = whom.question(exclude_seen, horizon), self.lister.every_item
+        asked, every_item = whom.question(exclude_seen, horizon), self.lister.every_item[: len(self._fitted.items)]
         n_users, n_items = whom.count, len(every_item)
         job = f"Scoring every item for {n_users:,} users"
         require_memory(4 * n_users * n_items, job, "Ask for fewer at a time, or use `recommend`.")
@@ -161,6 +168,12 @@ class Answers:
         return self._ranked(self.lister.best, whom, asked, self._items, {"n": n}, progress)
 
     @cached_property
+    def _log(self) -> Events:
+        """The log, with a number for every item that recent events may name."""
+        log, items = self._fitted.required_events(), self._fitted.every_item
+        return log if len(items) == len(log.items) else replace(log, items=items)
+
+    @cached_property
     def _audience(self) -> tuple[Rank, Listable]:
         log = self._fitted.required_events()
         return self.lister.audience(log.histories), Listable(
@@ -175,8 +188,8 @@ class Answers:
         return Whom(subjects, lambda run: recent.whole(subjects.indices[run], places[run]), "next")
 
     def _targets(self, ids: Ids | None) -> Whom:
-        items = self._fitted.items
-        indices = np.arange(len(items)) if ids is None else known_indices(items, "item", ids)
+        items = self._fitted.every_item
+        indices = np.arange(len(self._fitted.items)) if ids is None else known_indices(items, "item", ids)
         return Whom(Subjects(items, indices, {}), lambda run: History.one_each(indices[run]))
 
     def _for_users(
@@ -194,7 +207,7 @@ class Answers:
         self, rank: Rank, whom: Whom, asked: Question, listable: Listable, limits: Limits, progress: bool | None
     ) -> Iterator[tuple[slice, Ranked]]:
         restrictions, count = Restrictions(listable, whom.subjects, limits), whom.count
-        n = min(restrictions.n, len(listable.every))
+        n, asked = min(restrictions.n, len(listable.every)), asked._replace(include_cold=restrictions.include_cold)
         size = max(_ROWS_PER_BATCH // max(n, 16), _FEWEST_LISTS_PER_BATCH)
 
         def batches(advance: Callable[[int], None]) -> Iterator[tuple[slice, Ranked]]:

@@ -23,6 +23,10 @@ def n_covered(catalogue: Catalogue | None, items: Vocabulary) -> int:
     return 0 if catalogue is None else int((catalogue.items.indices_of(items) >= 0).sum())
 
 
+def n_titled(catalogue: Catalogue | None, items: Vocabulary) -> int:
+    return 0 if catalogue is None else int(len(items) - catalogue.titles_for(items).null_count)
+
+
 def report_coverage(catalogue: Catalogue | None, items: Vocabulary, reporter: Reporter) -> None:
     if catalogue is None:
         return

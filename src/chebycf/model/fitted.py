@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from chebycf.data.catalogue import Catalogue
@@ -58,6 +59,17 @@ class Fitted:
             remarks=tuple(remark for remark in reporter.remarks[earlier_remarks:] if remark not in told),
             validation=engine.validation,
         )
+
+    @cached_property
+    def every_item(self) -> Vocabulary:
+        """The ids of the engine's indices: the log's `items`, and then those that only the catalogue has."""
+        return self.method.every_item(self.items, self.catalogue)
+
+    def with_catalogue(self, catalogue: Catalogue | None, machine: Machine, reporter: Reporter) -> Self:
+        report_coverage(catalogue, self.items, reporter)
+        with machine.backend() as backend:
+            engine = self.method.with_catalogue(self.engine, self.items, self.catalogue, catalogue, backend)
+        return replace(self, catalogue=catalogue, engine=engine)
 
     def required_events(self) -> Events:
         if self.events is None:

@@ -30,8 +30,9 @@ type Rank = Callable[[History, Question, Eligibility, int, Advance], Ranked]
 class Lister:
     """Asks an engine's scorers on a machine, for one history or for many."""
 
-    def __init__(self, engine: Engine, machine: Machine) -> None:
-        self._engine, self._machine = engine, machine
+    def __init__(self, engine: Engine, machine: Machine, n_logged: int | None = None) -> None:
+        """The items from `n_logged` on are those that only the catalogue has."""
+        self._engine, self._machine, self._n_logged = engine, machine, n_logged or len(engine.item_counts)
         self.every_item = np.arange(len(engine.item_counts), dtype=np.int32)
 
     def eligibility(self, count: int, candidates: Indices | None = None) -> Eligibility:
@@ -49,6 +50,8 @@ class Lister:
         if np.count_nonzero(ranked.items < 0):
             unseen = eligible.without(self._engine.seen(histories)) if question.exclude_seen else eligible
             fill_lists(ranked.items, *self._fallback, unseen)
+            if self._n_logged < len(self.every_item) and not question.include_cold:  # They end the fallback.
+                ranked.items[(ranked.items >= self._n_logged) & ~eligible.restricted[:, None]] = -1
         return ranked
 
     @cached_property

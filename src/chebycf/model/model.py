@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property, partial
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, Unpack
@@ -24,7 +24,7 @@ from chebycf.methods.base import Engine, Method
 from chebycf.model import storage
 from chebycf.model.answers import Answers, Whom
 from chebycf.model.container import Place
-from chebycf.model.coverage import catalogue_for, n_covered
+from chebycf.model.coverage import catalogue_for, n_covered, n_titled
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import check_orientation, merged_reported, read_reported, without_reported
 from chebycf.model.listing import Lister, Ranked
@@ -86,9 +86,14 @@ class Model:
         return self._fitted.items
 
     @property
+    def every_item(self) -> Vocabulary:
+        """What finds every item that a request may name: the log's, and for a ranker the catalogue's others too."""
+        return self._fitted.every_item
+
+    @property
     def item_counts(self) -> Longs:
         """Each item's number of users, in the order of `item_ids`."""
-        return self.engine.item_counts.copy()
+        return self.engine.item_counts[: len(self.items)].copy()
 
     @property
     def rules(self) -> Rules:
@@ -177,6 +182,8 @@ class Model:
             Whether to show a bar. Left out, it shows on a terminal.
         n : int, default 10
             A list is this long unless fewer items are eligible. Every call that lists takes this and the next two.
+        include_cold : bool, default False
+            Let in the catalogue's items that have no events. Otherwise they are listed only where `allow` names them.
         allow, deny : item ids, or each user's own as a mapping, a Series of lists or a frame, optional
             Applied before the best n are taken. Users who have no list of their own are not restricted. Unknown
             ids are ignored, with an `UnmatchedIdsWarning` if that leaves none.
@@ -327,7 +334,7 @@ class Model:
             raise SettingError("recent needs a user, and takes the place of a history.")
         whom = self.answers.one(user, history) if recent is None else self.answers.users([user], recent)
         result = self.answers.rerank(items, whom, exclude_seen=exclude_seen, horizon=horizon, **limits)
-        return with_own_ids(result.frame(), "item_id", self.items)
+        return with_own_ids(result.frame(), "item_id", self.every_item)
 
     def explain(
         self,
@@ -373,7 +380,7 @@ class Model:
     def item_vectors(self, items: Ids | None = None) -> Floats:
         """Return a ranker's vectors as a float32 array, with a row for each of `items`, or else of `item_ids`."""
         vectors = self.engine.item_vectors()
-        return vectors if items is None else vectors[known_indices(self.items, "item", items)]
+        return vectors[: len(self.items)] if items is None else vectors[known_indices(self.every_item, "item", items)]
 
     def user_vectors(self, users: Ids | None = None, *, recent: RecentEvents | None = None) -> Floats:
         """Return a row for each user, in the order of `recommend`. Its dot product with an item's vector is their fit.
@@ -398,7 +405,7 @@ class Model:
             newer = read_reported(partial(read_events_like, self.events, source), options, self._machine, reporter)
         except EmptySourceError as emptiness:
             reporter.remark(f"{emptiness} The model stays as it is.")
-            return Model(replace(old, catalogue=described), self._machine)
+            return Model(old.with_catalogue(described, self._machine, reporter), self._machine)
         merged = merged_reported(self.events, newer, reporter)
         new_indices = merged.items.indices_of(self.items)
         described = described.filled_from(newer.catalogue) if described else newer.catalogue
@@ -411,12 +418,14 @@ class Model:
         """
         reporter = Reporter(progress)
         users, items = as_sequence("users", users), as_sequence("items", items)
-        events = without_reported(self.events, users, items, reporter)
+        is_listed = self.catalogue is not None and (self.catalogue.items.indices(items) >= 0).any()
+        is_logged = (self.items.indices(items) >= 0).any()
+        events = without_reported(self.events, users, () if is_listed and not is_logged else items, reporter)
         left = self.catalogue.without(items) if self.catalogue else None
         if left and self.events.catalogue:  # The log put these items into the catalogue.
             left = left.without(self.item_ids[events.items.indices_of(self.items) < 0])
         if events.users == self.events.users and events.items == self.items:
-            return Model(replace(self._fitted, catalogue=left), self._machine)
+            return Model(self._fitted.with_catalogue(left, self._machine, Reporter(False)), self._machine)
         return Model(self._fitted.updated(events, left, None, self._machine, reporter), self._machine)
 
     def compile(self, neighbours: int | None = None, *, progress: bool | None = None) -> Model:
@@ -454,7 +463,7 @@ class Model:
             "users": fitted.report.n_users,
             "items": len(self.items),
             "pairs": fitted.report.n_pairs,
-            "titles": self.answers.results.n_titles,
+            "titles": n_titled(fitted.catalogue, self.items),
             "covered": n_covered(fitted.catalogue, self.items),
             "attributes": fitted.catalogue.kinds if fitted.catalogue else {},
             "events": str(fitted.report),

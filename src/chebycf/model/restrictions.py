@@ -34,6 +34,7 @@ class Limits(TypedDict, total=False):
     n: int
     allow: ItemList
     deny: ItemList
+    include_cold: bool
 
 
 class Listable(NamedTuple):
@@ -97,6 +98,7 @@ class Restrictions:
         self._own: dict[str, tuple[SparseRows, Longs]] = {}
         self._given: dict[str, list[Any]] = {"allow": [], "deny": []}
         wanted, barred = self._read("allow", limits.get("allow")), self._read("deny", limits.get("deny"))
+        self.include_cold = bool(limits.get("include_cold")) or wanted is not None
         self._candidates = every_item if wanted is None else wanted
         if barred is not None and wanted is None and "deny" not in self._own and self._count <= _FEW_REQUESTS:
             self._own["deny"] = SparseRows.row(barred), np.zeros(self._count, np.int64)

@@ -90,10 +90,6 @@ class Results:
         self._items = items
         self._titles = catalogue.titles_for(items) if catalogue and catalogue.has_titles else None
 
-    @property
-    def n_titles(self) -> int:
-        return 0 if self._titles is None else int(len(self._titles) - self._titles.null_count)
-
     def of_lists(self, ranked: Ranked, subjects: dict[str, Any], *, sources: bool) -> Result:
         """Return one row a listed item. `subjects` are the first columns, with a value for each list."""
         listed = ranked.items >= 0

@@ -41,17 +41,19 @@ def load(path: container.Place, *, mapped: bool) -> Fitted:
     try:
         events = Events.from_arrays(nested_arrays("events", arrays), manifest["events"])
         titles, method = nested_arrays("catalogue", arrays), method_named(manifest["method"], manifest["settings"])
+        catalogue = Catalogue.from_arrays(titles) if titles else None
+        n_items = len(method.every_item(events.items, catalogue))
         return Fitted(
             items=events.items,
             rules=events.rules,
             report=events.report,
             kinds=events.kinds,
             events=events if len(events.users) else None,
-            catalogue=Catalogue.from_arrays(titles) if titles else None,
+            catalogue=catalogue,
             method=method,
             tolerance=number("its tolerance", manifest["tolerance"], 0, 1),
             seed=whole_number("its seed", manifest.get("seed", 0), 0),
-            engine=method.restore(manifest, arrays, len(events.users), len(events.items)),
+            engine=method.restore(manifest, arrays, len(events.users), n_items),
             remarks=tuple(map(str, manifest["remarks"])),
             validation=None if manifest["validation"] is None else _evidence(manifest["validation"]),
         )

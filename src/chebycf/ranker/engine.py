@@ -4,15 +4,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from chebycf.errors import DataError, SettingError
 from chebycf.kernels.arrays import Floats, Indices, Longs, SparseRows
+from chebycf.kernels.backend import Backend
 from chebycf.kernels.cpu.ranker.neighbours import MOST_ITEMS
 from chebycf.kernels.memory import require_memory
 from chebycf.progress import Reporter
 from chebycf.ranker import storage
 from chebycf.ranker.clock import Clock
+from chebycf.ranker.content.cold import ColdAlternatives, ColdScorer
+from chebycf.ranker.content.description import Content, Description
+from chebycf.ranker.content.likeness import Likeness
+from chebycf.ranker.content.matching import Profiles
+from chebycf.ranker.content.placing import placed, placed_baskets
+from chebycf.ranker.content.views import by_column
+from chebycf.ranker.content.worth import worth_of
 from chebycf.ranker.gathering import Gatherer
 from chebycf.ranker.graphs import Graphs
 from chebycf.ranker.items import vectors
@@ -23,6 +32,7 @@ from chebycf.ranker.learning import Knowledge, rehearse
 from chebycf.ranker.log import Log, Shard, shuffled_ties
 from chebycf.ranker.scorer import RankerScorer
 from chebycf.ranker.setting import Holdout, Setting
+from chebycf.ranker.signals.alike import WIDTH
 from chebycf.ranker.signals.family import Survey
 from chebycf.scoring.evidence import evidence_lines
 from chebycf.scoring.history import History
@@ -40,11 +50,13 @@ class RankerEngine:
     graphs: Graphs
     knowledge: Knowledge
     baskets: Baskets | None
+    content: Content
 
     @classmethod
     def of(
         cls,
         log: Log,
+        description: Description,
         *,
         targets: tuple[int, ...],
         holdout: Holdout | None,
@@ -65,6 +77,8 @@ class RankerEngine:
 
         log = log.changed(in_order)
         setting, knowledge = Setting.of(log, clock, targets, holdout), None
+        worth = worth_of(description.views, log, setting.ordered, seed) if description.views else {}
+        setting, likeness = replace(setting, described=bool(worth)), description.likeness(worth)
         if earlier is not None and n_events < _GROWTH_TO_LEARN_AGAIN * earlier.knowledge.n_events:
             kept = replace(earlier.setting, clock=clock)
             if setting.is_like(earlier.setting):
@@ -75,8 +89,14 @@ class RankerEngine:
             reporter.remark(
                 f"These times look like placeholders or imports, and count as unknown: {clock.spelt_doubts()}."
             )
+        survey = Survey(log, setting, clock.now if clock else 0, rank, seed)
+        logged = None if likeness is None else likeness.first(log.n_items)
+        if logged is not None and worth:
+            with reporter.stage("Comparing attributes"):
+                alike = logged.nearest(log.backend.workers, np.arange(log.n_items), survey.counts, WIDTH)
+            survey = replace(survey, alike=alike)
         if knowledge is None:
-            knowledge = rehearse(log, setting, rank, seed, reporter)
+            knowledge = rehearse(survey, logged, reporter)
             for line in evidence_lines(knowledge.evidence):
                 reporter.remark(line)
         else:
@@ -85,8 +105,27 @@ class RankerEngine:
             )
         with reporter.stage("Building the graphs"):
             baskets = Baskets.of(log, setting, seed, users_are_baskets=users_are_baskets)
-            graphs = Graphs.of(Survey(log, setting, clock.now if clock else 0, rank, seed))
-        return cls(setting, graphs, knowledge, baskets)
+            engine = cls(setting, Graphs.of(survey), knowledge, baskets, Content(worth, None))
+            return engine._placed(description, likeness, log.backend)
+
+    def described(self, description: Description, backend: Backend) -> Self:
+        """Return the engine with another catalogue's cold items. No other item's score changes."""
+        return self._placed(description, description.likeness(self.content.worth), backend)
+
+    def _placed(self, description: Description, likeness: Likeness | None, backend: Backend) -> Self:
+        n_logged, n_items, _ = description
+        if likeness is None or (n_logged == n_items and self.graphs.counts[:n_logged].all()):
+            if self.content.profiles is None:
+                return self
+            likeness = None
+        if n_items > MOST_ITEMS:
+            raise DataError(f"The catalogue has {n_items:,} items, and the ranker takes up to {MOST_ITEMS:,}.")
+        return replace(
+            self,
+            graphs=placed(self.graphs, n_logged, n_items, likeness, backend),
+            baskets=None if self.baskets is None else placed_baskets(self.baskets, n_logged, n_items),
+            content=self.content._replace(profiles=None if likeness is None else Profiles.of(likeness, backend)),
+        )
 
     @cached_property
     def gatherer(self) -> Gatherer:
@@ -94,11 +133,13 @@ class RankerEngine:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return RankerScorer(self.gatherer, self.knowledge.networks)
+        known, profiles = RankerScorer(self.gatherer, self.knowledge.networks), self.content.profiles
+        return known if profiles is None else ColdScorer(known, self.gatherer, profiles, self.knowledge.odds)
 
     @cached_property
     def similarity(self) -> Ranking:
-        return Alternatives(self.graphs, self.baskets)
+        known, profiles = Alternatives(self.graphs, self.baskets), self.content.profiles
+        return known if profiles is None else ColdAlternatives(known, self.gatherer, profiles)
 
     @property
     def complements(self) -> Ranking:
@@ -151,10 +192,13 @@ class RankerEngine:
             "horizon": self.setting.questions[0].horizon,
             "repeats": self.setting.repeats,
             "baskets": self.baskets is not None,
+            "attribute_weights": by_column(self.content.worth),
         }
 
     def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        return storage.stored(self.setting, self.graphs, self.knowledge, self.baskets, self.gatherer.layout)
+        return storage.stored(
+            self.setting, self.graphs, self.knowledge, self.baskets, self.content, self.gatherer.layout
+        )
 
 
 def _usual_rank(setting: Setting, n_events: int, n_users: int) -> int:

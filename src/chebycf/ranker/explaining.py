@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from chebycf.kernels.arrays import Doubles, Floats, Indices, as_floats
 from chebycf.kernels.cpu.ranker.network import forward
 from chebycf.ranker.gathering import Folded, Gatherer
-from chebycf.ranker.reasons import AGAINST, NO_BEARING, own_past, signal_reasons
+from chebycf.ranker.reasons import own_past, signal_reasons, with_signs
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Explanation
 
@@ -75,8 +75,7 @@ def _reasons(pieces: Doubles, of_signals: list[str]) -> NDArray[np.object_]:
     """Return a reason for each item, given what it adds through each signal."""
     distinct, places = np.unique(of_signals, return_inverse=True)
     reasons = distinct.astype(object)[(pieces @ np.eye(len(distinct))[places]).argmax(axis=1)]
-    parts = pieces.sum(axis=1)
-    return np.where(parts > 0, reasons, np.where(parts < 0, AGAINST, NO_BEARING).astype(object))
+    return with_signs(reasons, pieces.sum(axis=1))
 
 
 def _ratio(above: Doubles, below: Doubles) -> Doubles:

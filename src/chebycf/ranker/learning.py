@@ -10,6 +10,8 @@ import numpy as np
 from chebycf.kernels.arrays import Doubles, Floats, Longs, as_floats
 from chebycf.kernels.threads import Workers
 from chebycf.progress import Reporter
+from chebycf.ranker.content.likeness import Likeness
+from chebycf.ranker.content.odds import Drill, Odds
 from chebycf.ranker.evidence import Trial, evidence_of, is_checked
 from chebycf.ranker.gathering import Gatherer
 from chebycf.ranker.graphs import Graphs
@@ -18,11 +20,11 @@ from chebycf.ranker.lessons import Lessons
 from chebycf.ranker.log import Log
 from chebycf.ranker.network import learned
 from chebycf.ranker.rehearsal import BUDGETS, Rehearsal
-from chebycf.ranker.setting import Setting
 from chebycf.ranker.signals.family import Survey
 from chebycf.ranker.signals.trends import fallback_traits
 from chebycf.scoring.evidence import N
 from chebycf.scoring.scorer import Question
+from chebycf.tables.neighbours import Neighbours
 
 _MEMBERS = 2  # The first question averages so many networks, which also gives two threads work where it is alone.
 _LATER_QUESTION_SHARE = 1 / 3
@@ -37,6 +39,7 @@ class Knowledge(NamedTuple):
     n_events: int
     rank: int
     evidence: dict[str, Any] | None
+    odds: Odds
 
 
 class _Notes:
@@ -44,14 +47,16 @@ class _Notes:
 
     layout: Layout
 
-    def __init__(self) -> None:
+    def __init__(self, alike: Neighbours | None, drill: Drill | None) -> None:
+        self.alike, self.drill = alike, drill
         self.lessons: defaultdict[Question, list[Lessons]] = defaultdict(list)
         self.trials: list[Trial] = []
         self.foresight: defaultdict[str, float] = defaultdict(float)
 
     def take(self, log: Log, rehearsal: Rehearsal, rank: int, budget: float) -> None:
         setting = rehearsal.setting
-        graphs = Graphs.of(Survey(log.changed(rehearsal.known), setting, rehearsal.now, rank, rehearsal.seed))
+        known = log.changed(rehearsal.known)
+        graphs = Graphs.of(Survey(known, setting, rehearsal.now, rank, rehearsal.seed, self.alike))
         gatherer, main, hidden = Gatherer(setting, graphs), setting.questions[0], log.total(rehearsal.hidden_counts)
         self.layout = gatherer.layout
         for trait in fallback_traits(setting):
@@ -66,10 +71,14 @@ class _Notes:
                         Trial.of(gatherer, exercises, np.hstack([own.exercises for own in parts]), first)
                     )
                 self.lessons[question] += parts
+                if self.drill:
+                    self.drill.take(gatherer, question, exercises, parts)
 
 
-def rehearse(log: Log, setting: Setting, rank: int, seed: int, reporter: Reporter) -> Knowledge:
-    notes, rehearsals, main = _Notes(), Rehearsal.all_for(log, setting, seed), setting.questions[0]
+def rehearse(survey: Survey, likeness: Likeness | None, reporter: Reporter) -> Knowledge:
+    log, setting, rank, seed = survey.log, survey.setting, survey.rank, survey.seed
+    drill = None if likeness is None else Drill(likeness, log.backend, seed)
+    notes, rehearsals, main = _Notes(survey.alike, drill), Rehearsal.all_for(log, setting, seed), setting.questions[0]
     with reporter.stage("Rehearsing", len(rehearsals)) as advance:
         for rehearsal in rehearsals:
             notes.take(log, rehearsal, rank, BUDGETS[setting.holdout] / len(rehearsals))
@@ -85,7 +94,8 @@ def rehearse(log: Log, setting: Setting, rank: int, seed: int, reporter: Reporte
         jobs = [(lessons[question], own, _MEMBERS if question == main else 1) for question, own in lists.items()]
         found = _networks(log.backend.workers, jobs + [(lessons[main], unchecked, 1)] * (not can_spare), prior, seed)
         evidence = evidence_of(notes.trials, lessons[main], found[0 if can_spare else -1], notes.layout, setting, trend)
-    return Knowledge(dict(zip(lists, found, strict=False)), trend, log.size[0], rank, evidence)
+    odds = drill.odds() if drill else Odds.usual(setting.questions)
+    return Knowledge(dict(zip(lists, found, strict=False)), trend, log.size[0], rank, evidence, odds)
 
 
 def _networks(workers: Workers, jobs: list[tuple[Lessons, Longs, int]], prior: Floats, seed: int) -> list[Floats]:

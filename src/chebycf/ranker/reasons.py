@@ -3,12 +3,16 @@
 import re
 from collections import Counter
 
+import numpy as np
+from numpy.typing import NDArray
+
 from chebycf.ranker.layout import Layout
 from chebycf.ranker.setting import Setting
 from chebycf.scoring.history import History
 
 AGAINST = "this counts against it"
 NO_BEARING = "this has no bearing on it"
+ALIKE = "described like this"
 
 _DEEDS = {
     "viewed it": "view views viewed pageview productview viewitem pv",
@@ -23,14 +27,24 @@ _DEEDS = {
     "played it": "play played",
 }
 _DEED_OF_TYPE = {word: deed for deed, words in _DEEDS.items() for word in words.split()}
-_ORDER = {"next": "often follows this", "onward": "often follows this", "previous": "often comes before this"}
+_OF_TABLES = {
+    "alike": ALIKE,
+    "next": "often follows this",
+    "onward": "often follows this",
+    "previous": "often comes before this",
+}
 
 
 def signal_reasons(layout: Layout, setting: Setting, history: History) -> list[str]:
     """Return what each signal says of an item of the history."""
     together = f"often {'bought' if _is_shop(setting, history) else 'chosen'} with this"
-    given = {table: _ORDER.get(table, together) for family in layout.families for table in family.readings}
+    given = {table: _OF_TABLES.get(table, together) for family in layout.families for table in family.readings}
     return [given.get(signal.partition(":")[0], "liked by people who like this") for signal in layout.signals]
+
+
+def with_signs(reasons: NDArray[np.object_], parts: NDArray[np.floating]) -> NDArray[np.object_]:
+    """Keep the reasons of the parts that are positive."""
+    return np.where(parts > 0, reasons, np.where(parts < 0, AGAINST, NO_BEARING).astype(object))
 
 
 def own_past(setting: Setting, history: History, item: int, kinds: tuple[str, ...]) -> str:

@@ -25,7 +25,7 @@ class Setting:
     """`kinds` are the event types besides the `targets` that have signals of their own, from the commonest.
 
     `typical_weight` is None for a log without weights. `repeats` says whether users come back to their items, and
-    `returning` whether they come back on other days.
+    `returning` whether they come back on other days. `described` says that the catalogue's attributes are of use.
     """
 
     clock: Clock | None
@@ -36,6 +36,7 @@ class Setting:
     typical_weight: float | None
     repeats: bool
     returning: bool
+    described: bool = False
 
     @classmethod
     def of(cls, log: Log, clock: Clock | None, targets: tuple[int, ...], holdout: Holdout | None) -> Self:
@@ -82,7 +83,7 @@ class Setting:
         def kind(own: Setting) -> tuple[object, ...]:
             return own.clock is None, own.typical_weight is None, own.ordered, own.holdout, own.targets, own.kinds
 
-        return kind(self) == kind(other)
+        return kind(self) == kind(other) and self.described == other.described
 
     def nearest(self, question: Question) -> Question:
         """Return the one of `questions` whose network answers this one."""

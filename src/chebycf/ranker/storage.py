@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from chebycf.checks import number, one_of, whole_number
 from chebycf.data.arrays import nest_arrays, nested_arrays
-from chebycf.kernels.arrays import BLOCK, count_blocks
+from chebycf.kernels.arrays import BLOCK, SparseRows, count_blocks
 from chebycf.kernels.cpu.ranker.neighbours import LEVEL_BITS, TOP_LEVEL
 from chebycf.kernels.cpu.ranker.network import UNITS
 from chebycf.ranker.clock import STEPS, Clock
+from chebycf.ranker.content.description import Content
+from chebycf.ranker.content.matching import Profiles
+from chebycf.ranker.content.odds import N_WEIGHTS, Odds
 from chebycf.ranker.graphs import Graphs
 from chebycf.ranker.items.baskets import Baskets
 from chebycf.ranker.items.complements import Complements
@@ -30,7 +33,7 @@ _LARGEST = 1e300
 
 
 def stored(
-    setting: Setting, graphs: Graphs, knowledge: Knowledge, baskets: Baskets | None, layout: Layout
+    setting: Setting, graphs: Graphs, knowledge: Knowledge, baskets: Baskets | None, content: Content, layout: Layout
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     entry = {
         "setting": asdict(setting),
@@ -38,6 +41,9 @@ def stored(
         "traits": graphs.trait_names,
         "inputs": layout.inputs,
         "baskets": baskets is not None,
+        "worth": content.worth,
+        "reaches": [knowledge.odds.reaches[question] for question in setting.questions],
+        "n_terms": None if content.profiles is None else content.profiles.terms.shape[1],
         "learned": {name: getattr(knowledge, name) for name in ("trend", "n_events", "rank")},
     }
     arrays = {
@@ -46,6 +52,7 @@ def stored(
         "traits": graphs.traits,
         "counts": graphs.counts,
         "lifts": graphs.lifts,
+        "odds": knowledge.odds.weights,
         **{f"networks{place}": knowledge.networks[question] for place, question in enumerate(setting.questions)},
     }
     if baskets is not None:
@@ -53,12 +60,16 @@ def stored(
         arrays |= nest_arrays(
             "baskets", {**table._asdict(), "reaches": reaches, "merits": merits, **baskets.bands._asdict()}
         )
+    if content.profiles is not None:
+        terms, vectors = content.profiles
+        rows = SparseRows.of(terms.indptr, terms.indices, terms.data)
+        arrays |= nest_arrays("terms", rows._asdict()) | nest_arrays("vectors", vectors._asdict())
     return {"ranker": entry}, {f"ranker.{name}": array for name, array in arrays.items()}
 
 
 def restored(
     manifest: dict[str, Any], every_array: Mapping[str, NDArray[Any]], n_items: int
-) -> tuple[Setting, Graphs, Knowledge, Baskets | None]:
+) -> tuple[Setting, Graphs, Knowledge, Baskets | None, Content]:
     entry, arrays = manifest["ranker"], {name.removeprefix("ranker."): array for name, array in every_array.items()}
     setting, table_names, trait_names = _setting(entry["setting"]), tuple(entry["tables"]), tuple(entry["traits"])
     finite = partial(_finite, arrays)
@@ -79,14 +90,28 @@ def restored(
     networks = [finite(name, len(arrays[name]), len(layout.inputs) + 2, UNITS) for name in names]
     for trait in learned["trend"], setting.candidate_trend:
         one_of("its trend", trait, *trait_names)
+    reaches = [number("a reach of its pools", reach, 1e-30, 1) for reach in entry["reaches"]]
     knowledge = Knowledge(
         dict(zip(setting.questions, networks, strict=True)),
         learned["trend"],
         whole_number("its number of events", learned["n_events"], 0),
         whole_number("its rank", learned["rank"], 1),
         manifest["validation"],
+        Odds(finite("odds", N_WEIGHTS), dict(zip(setting.questions, reaches, strict=True))),
     )
-    return setting, graphs, knowledge, _baskets(nested_arrays("baskets", arrays), n_items) if entry["baskets"] else None
+    baskets = _baskets(nested_arrays("baskets", arrays), n_items) if entry["baskets"] else None
+    worth = {view: number("a weight of its attributes", own, 1e-300, 1) for view, own in entry["worth"].items()}
+    profiles = None if entry["n_terms"] is None else _profiles(arrays, entry["n_terms"], n_items)
+    return setting, graphs, knowledge, baskets, Content(worth, profiles)
+
+
+def _profiles(arrays: Mapping[str, NDArray[Any]], n_terms: int, n_items: int) -> Profiles:
+    own = nested_arrays("terms", arrays)
+    offsets = checked(own, "offsets", np.int64, n_items + 1)
+    rows = SparseRows(offsets, checked(own, "columns", np.int32, offsets[-1]), _finite(own, "values", offsets[-1]))
+    terms = rows.to_scipy(whole_number("its number of terms", n_terms, 1, len(rows.columns) + 1))
+    terms.check_format()
+    return Profiles(terms, _bands(nested_arrays("vectors", arrays), n_items))
 
 
 def _finite(arrays: Mapping[str, NDArray[Any]], name: str, *shape: int) -> NDArray[Any]:
@@ -125,6 +150,7 @@ def _setting(entry: dict[str, Any]) -> Setting:
         typical_weight=None if weight is None else number("its typical weight", weight, 1e-40, 1e40),
         repeats=bool(entry["repeats"]),
         returning=bool(entry["returning"]),
+        described=bool(entry["described"]),
     )
 
 

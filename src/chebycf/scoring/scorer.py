@@ -14,10 +14,14 @@ type Horizon = Literal["period", "next"]
 
 
 class Question(NamedTuple):
-    """What a list is for. With no `horizon`, the scorer takes the one that suits the users of its log."""
+    """What a list is for. With no `horizon`, the scorer takes the one that suits the users of its log.
+
+    Items with no events are ranked only with `include_cold`, or for a request that has an allow list of its own.
+    """
 
     exclude_seen: bool = True
     horizon: Horizon | None = None
+    include_cold: bool = False
 
 
 class Explanation(NamedTuple):

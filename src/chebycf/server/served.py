@@ -59,7 +59,7 @@ class Served:
 
     def unmatched(self, kind: str, **lists: Sequence[str | int] | None) -> list[str]:
         """Return a warning for each allow or deny list that has ids, none of which is a known item or user."""
-        known = self.model.items if kind == "item" else self.model.events.users
+        known = self.model.every_item if kind == "item" else self.model.events.users
         return [
             f"{name}: None of its ids is a known {kind}. The first is {str(ids[0])[:_LONGEST_ID]!r}."
             for name, ids in lists.items()

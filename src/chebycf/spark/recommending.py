@@ -129,7 +129,7 @@ def _lists(name: str, lists: Any, model: Model) -> Any:
         lists = lists.toDF(*map("c{}".format, range(len(lists.columns))))
         chosen = lists.select(*(lists[place].alias(role) for role, place in places.items()))
         return chosen if "user" in places else read_id_list(chosen.distinct().toArrow())
-    return plain_list(name, lists, model.items)
+    return plain_list(name, lists, model.every_item)
 
 
 def _check_matches(name: str, lists: Any, model: Model, users: DataFrame) -> None:

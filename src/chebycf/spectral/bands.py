@@ -55,7 +55,7 @@ class Bands(NamedTuple):
         del blocks
         items = backend.empty(len(vectors), gram.n_items, BLOCK)
         gram.each_to_items(vectors, items)
-        return cls(*_quantised(backend, backend.fetch(items)), as_floats(values))
+        return cls(*quantised(backend, backend.fetch(items)), as_floats(values))
 
 
 def _random_blocks(gram: Operator, n_blocks: int, seed: int) -> Panel:
@@ -106,13 +106,13 @@ def _ritz_pairs(gram: Operator, blocks: Panel, spare: Panel, rank: int) -> tuple
     return values[::-1][:rank], factors[:, ::-1][:, :rank]
 
 
-def _quantised(backend: Backend, blocks: Floats) -> tuple[NDArray[np.int8], Floats]:
+def quantised(backend: Backend, blocks: Floats) -> tuple[NDArray[np.int8], Floats]:
     n_blocks, n_items, _ = blocks.shape
     basis, lengths = np.empty((n_items, n_blocks * BLOCK), np.int8), np.empty(n_items, np.float32)
 
     def quantise(run: slice) -> None:
-        rows = blocks[:, run].transpose(1, 0, 2).reshape(-1, basis.shape[1])
-        lengths[run] = np.abs(rows).max(axis=1) / _TOP_BYTE
+        rows = blocks[:, run].transpose(1, 0, 2).reshape(basis[run].shape)
+        lengths[run] = np.abs(rows).max(axis=1, initial=0) / _TOP_BYTE
         basis[run] = np.rint(rows / np.maximum(lengths[run, None], np.float32(1e-30)))
 
     backend.workers.for_each_run(n_items, _ROWS_AT_ONCE, quantise)

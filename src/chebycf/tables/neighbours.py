@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from chebycf.kernels.arrays import Floats, Indices, Longs, as_floats, frozen
 from chebycf.kernels.cpu.ranker.neighbours import LEVEL_BITS, TOP_LEVEL, Entries, best_sums
@@ -77,6 +78,29 @@ class Neighbours(NamedTuple):
         (workers or Workers(1)).for_each_run(len(tables), 1, copy)
         offsets = _offsets(np.concatenate([np.diff(table.offsets) for table in tables]))
         return cls(offsets, as_floats(np.concatenate([table.scales for table in tables])), frozen(entries, np.uint32))
+
+    @classmethod
+    def empty(cls, n_rows: int) -> Self:
+        return cls(_offsets(np.zeros(n_rows, np.int32)), as_floats(np.zeros(n_rows)), frozen([], np.uint32))
+
+    def unstacked(self, count: int) -> list[Neighbours]:
+        """Undo `stacked` for so many tables of one size."""
+        size = len(self.scales) // count
+        return [self.part(slice(first, first + size)) for first in range(0, len(self.scales), size)]
+
+    def resized(self, n_kept: int, n_rows: int) -> Neighbours:
+        """Return the first rows, and then empty ones."""
+        (offsets, scales, entries), added = self.part(slice(0, n_kept)), (0, n_rows - n_kept)
+        return Neighbours(frozen(np.pad(offsets, added, "edge"), np.int64), as_floats(np.pad(scales, added)), entries)
+
+    def with_rows(self, is_new: NDArray[np.bool_], other: Neighbours) -> Self:
+        """Take the marked rows from a table that has no others."""
+        own = np.diff(self.offsets)
+        lengths = np.where(is_new, np.diff(other.offsets), own)
+        entries, is_new_entry = np.empty(lengths.sum(), np.uint32), is_new.repeat(lengths)
+        entries[is_new_entry], entries[~is_new_entry] = other.entries, self.entries[~is_new.repeat(own)]
+        scales = as_floats(np.where(is_new, other.scales, self.scales))
+        return type(self)(_offsets(lengths), scales, frozen(entries, np.uint32))
 
     def part(self, rows: slice) -> Self:
         offsets = self.offsets[rows.start : rows.stop + 1]

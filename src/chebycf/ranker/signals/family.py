@@ -33,13 +33,14 @@ _PRIOR_EVENTS = 2
 
 @dataclass(frozen=True)
 class Survey:
-    """A log up to the time `now`, and what several families need to know of it."""
+    """A log up to the time `now`, and what several families need to know of it. `alike` is by the catalogue."""
 
     log: Log
     setting: Setting
     now: float
     rank: int
     seed: int
+    alike: Neighbours | None = None
 
     @cached_property
     def counts(self) -> Doubles:
