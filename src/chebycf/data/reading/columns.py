@@ -56,6 +56,13 @@ _USUAL = {
     "weight": ({"weight"},),
     "event": ({"event", "eventtype", "eventname", "interactiontype"}, {"action", "behaviortype"}, {"type"}),
     "rating": ({"rating", "bookrating", "stars"}, {"score", "overall"}),
+    "rank": ({"rank", "ranking", "rnk", "recrank", "itemrank"}, {"position", "pos", "slot"}, {"distance", "dist"}),
+    "prediction": (
+        {"score", "scores"},
+        {"prediction", "pred", "predicted", "predictedscore", "predictedrating", "est", "probability", "prob"},
+        {"relevance", "confidence", "similarity"},
+        {"rating"},
+    ),
     "title": (_names(_ITEMS) | {"title", "name"}, {"description", "productdescription", "itemdescription", "label"}),
     "category": ({owner + name for owner in ("", "item", "product") for name in _CATEGORIES} | {"producttype"},),
 }
