@@ -13,7 +13,8 @@ from chebycf.methods.learned import TREND_HALF_LIVES, LearnedFilter
 from chebycf.methods.ranker import Ranker
 from chebycf.methods.timeline import clock_of
 from chebycf.model.model import Model
-from chebycf.report.trials import Estimate, ndcg_of, validation_plan
+from chebycf.tuning.trials import ndcg_of, validation_plan
+from chebycf.evaluation.estimates import Estimate
 
 Axes = Mapping[str, Sequence[Any]]
 
@@ -60,7 +61,7 @@ def tuning_curves(model: Model, n: int) -> Curves | None:
         plan = plan._replace(holdouts=plan.holdouts[:1])
     if not points or not plan.n_users:
         return None
-    trials = ndcg_of(model, plan, list(dict.fromkeys(method for *_, method in points)), n)
+    trials = ndcg_of(model.machine, plan, list(dict.fromkeys(method for *_, method in points)), n)
     rows = [(name, value, method == through, *trials[method]) for name, value, method in points]
     frame = pd.DataFrame(rows, columns=["setting", "value", "is_own", *Estimate._fields], dtype=object)
     return Curves(frame.astype({"is_own": bool, "mean": float, "margin": float}), through, through == own)

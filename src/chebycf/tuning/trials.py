@@ -1,34 +1,17 @@
-"""Trying methods on events held out from a model's own."""
+"""Trying methods on events held out from a log."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
 
 from chebycf.data.events import Events
-from chebycf.kernels.arrays import Doubles
+from chebycf.evaluation.estimates import ERRORS_PER_INTERVAL, Estimate
 from chebycf.methods.base import Method
 from chebycf.methods.timeline import clock_of
-from chebycf.model.model import Model
+from chebycf.machine import Machine
 from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 from chebycf.tuning.grid import METRICS
 from chebycf.tuning.holdout import HoldoutPlan, plan_for
 from chebycf.tuning.sweep import sweep
 from chebycf.tuning.validator import Validator
-
-ERRORS_PER_INTERVAL = 1.96
-
-
-class Estimate(NamedTuple):
-    """A mean over users, and half the width of its 95% interval. That is NaN for a single user."""
-
-    mean: float
-    margin: float
-
-    @classmethod
-    def of(cls, values: Doubles) -> Estimate:
-        spread = values.std(ddof=1) if len(values) > 1 else np.nan
-        return cls(float(values.mean()), float(ERRORS_PER_INTERVAL * spread / np.sqrt(len(values))))
 
 
 def validation_plan(events: Events, method: Method, most_users: int) -> HoldoutPlan:
@@ -38,9 +21,9 @@ def validation_plan(events: Events, method: Method, most_users: int) -> HoldoutP
     return plan._replace(holdouts=usable).for_method(type(method), events)
 
 
-def ndcg_of(model: Model, plan: HoldoutPlan, methods: Sequence[Method], n: int) -> dict[Method, Estimate]:
-    with model.machine.backend() as backend:
-        validators = [Validator(holdout, DEFAULT_TOLERANCE, model.machine, backend) for holdout in plan.holdouts]
+def ndcg_of(machine: Machine, plan: HoldoutPlan, methods: Sequence[Method], n: int) -> dict[Method, Estimate]:
+    with machine.backend() as backend:
+        validators = [Validator(holdout, DEFAULT_TOLERANCE, machine, backend) for holdout in plan.holdouts]
         totals = sweep(validators, methods, n, lambda users: None)
     means, errors = (figures[:, METRICS.index("ndcg")] for figures in (totals.means(), totals.standard_errors()))
     return dict(zip(methods, map(Estimate, means, ERRORS_PER_INTERVAL * errors, strict=False), strict=True))
