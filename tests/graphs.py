@@ -66,3 +66,10 @@ def drifting(n_users=600, n_items=300, n_events=12_000, loyalty=0.85, seed=0):
     places = ((moments + rng.laplace(0, 0.08, n_events)) % 1 * (n_items // 6)).astype(int)
     seconds = 1_700_000_000 + (moments * 1e7).astype(int)
     return pd.DataFrame({"user_id": users, "item_id": places * 6 + topics, "timestamp": seconds})
+
+
+def shop():
+    """Return a log of orders, in which each user keeps to one of six aisles and buys things again."""
+    rng = np.random.default_rng(0)
+    users, times = rng.integers(150, size=900).repeat(3), rng.integers(10**7, size=900).repeat(3) + 16 * 10**8
+    return pd.DataFrame({"user_id": users, "item_id": users % 6 * 20 + rng.integers(20, size=2700), "timestamp": times})

@@ -14,9 +14,11 @@ from chebycf.errors import (
 )
 
 if TYPE_CHECKING:
+    from chebycf.comparison.compare import compare
     from chebycf.data.events import Events
     from chebycf.data.reading import read_events
     from chebycf.data.reading.catalogues import read_catalogue
+    from chebycf.data.reading.ranked_lists import read_lists
     from chebycf.data.splits import split
     from chebycf.evaluation.evaluate import Evaluation, evaluate
     from chebycf.kernels.memory import NotEnoughMemoryError
@@ -65,12 +67,14 @@ __all__ = [
     "Trending",
     "UnknownIdError",
     "UnmatchedIdsWarning",
+    "compare",
     "evaluate",
     "fit",
     "load",
     "preset",
     "read_catalogue",
     "read_events",
+    "read_lists",
     "split",
     "tune",
 ]
@@ -95,12 +99,14 @@ _HOMES = {
     "Ranker": "methods.ranker",
     "SGFCF": "methods.sgfcf",
     "Trending": "methods.popular",
+    "compare": "comparison.compare",
     "evaluate": "evaluation.evaluate",
     "fit": "model.fit",
     "load": "model.model",
     "preset": "methods.registry",
     "read_catalogue": "data.reading.catalogues",
     "read_events": "data.reading",
+    "read_lists": "data.reading.ranked_lists",
     "split": "data.splits",
     "tune": "tuning.tune",
 }

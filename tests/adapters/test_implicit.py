@@ -4,10 +4,13 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from graphs import chain, clustered
+from graphs import chain, clustered, shop
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chebycf
+from chebycf.comparison.contest import contest
+from chebycf.model.machine import Machine
+from chebycf.progress import Reporter
 
 pytest.importorskip("implicit")
 
@@ -242,3 +245,10 @@ def test_mistakes_raise_our_errors_of_the_kinds_that_implicit_raises(recommender
 def test_an_argument_of_als_is_named_and_refused():
     with pytest.raises(chebycf.SettingError, match="does not take factors, alpha"):
         ImplicitRecommender(factors=64, alpha=2)
+
+
+def test_als_joins_a_comparison_and_beats_the_bestsellers():
+    train, test = chebycf.split(shop())
+    [played] = contest(train, test, {}, 10, 0, Machine(1), Reporter(False))
+    recalls = played.table["recall@10"]
+    assert recalls["ALS"] > 2 * recalls["most popular"] > 0

@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
-from graphs import clustered
+from graphs import clustered, shop
 from numpy.polynomial.chebyshev import chebval
 
 import chebycf
 from chebycf.report import curves, response
 from chebycf.report.accuracy import HELD_OUT, MODEL, compare
 from chebycf.report.examples import examples_of, typical_users
+from chebycf.report.questions import questions_of
 from chebycf.report.response import response_of
+
+PAIR = ["user_id", "item_id"]
 
 
 def frequencies_of(model):
@@ -49,12 +52,12 @@ def test_the_spectrum_is_counted_on_a_small_graph_and_estimated_on_a_large_one(l
 
 @pytest.fixture(scope="module")
 def comparison(timed_model, parts):
-    return compare(timed_model, parts.test, 10)
+    return compare(timed_model, parts.test, 10, {})
 
 
 def test_the_figures_are_those_of_evaluate(comparison, timed_model, parts):
     estimates, exposure = comparison.accuracy().set_index(["recommender", "metric"]), comparison.exposure()
-    assert list(comparison.tallies) == [MODEL, "trending", "most popular"]
+    assert list(comparison.hits) == [MODEL, "trending", "most popular"]
     for name, model in {MODEL: timed_model, "most popular": chebycf.fit(parts.train, chebycf.Popular())}.items():
         expected = chebycf.evaluate(model, parts.test, n=10)
         for metric in ("recall", "ndcg", "hit_rate"):
@@ -66,7 +69,7 @@ def test_the_figures_are_those_of_evaluate(comparison, timed_model, parts):
 
 def test_the_groups_of_activity_share_out_the_users(comparison):
     rows = comparison.by_activity().query("recommender == @MODEL and metric == 'ndcg'")
-    assert tuple(rows.iloc[0][["history", "users"]]) == ("none", comparison.counts["unknown_users"])
+    assert tuple(rows.iloc[0][["group", "users"]]) == ("none", comparison.counts["unknown_users"])
     assert len(rows) > 4
     assert rows["users"].sum() == comparison.counts["users"]
     assert np.average(rows["mean"], weights=rows["users"]) == pytest.approx(comparison.values(MODEL, "ndcg").mean())
@@ -81,12 +84,45 @@ def test_the_tiers_of_popularity_share_out_the_places(comparison, timed_model, p
     assert tiers["bottom half"]["most popular"] == 0 < tiers["bottom half"][HELD_OUT]
 
 
+def test_the_recall_of_the_head_is_that_of_its_held_out_pairs(comparison, timed_model, parts):
+    counts = parts.train.to_table().to_pandas().groupby("item_id").size().sort_values(ascending=False, kind="stable")
+    held = parts.test.to_table().to_pandas().query("item_id in @counts.index[3:24]")
+    found = held.merge(timed_model.recommend(parts.test.users.ids, n=10), how="left", on=["user_id", "item_id"])
+    recalls = found["rank"].notna().groupby(found["user_id"]).mean()
+    row = comparison.by_tier().set_index(["recommender", "group"]).loc[MODEL, "next 9%"]
+    assert (row["users"], row["mean"]) == (len(recalls), pytest.approx(recalls.mean()))
+    assert len(counts) == 240
+
+
+def test_each_question_is_measured_on_the_lists_that_the_model_serves():
+    train, test = chebycf.split(shop(), keep_repeats=True)
+    model = chebycf.fit(train)
+    answers, split = questions_of(model, test, 5, "most popular", chebycf.Popular())
+    next_item, basket, again, alike, together, audience = (answer.verdict for answer in answers)
+    assert split is None
+    assert basket.own == pytest.approx(chebycf.evaluate(model, test, n=5, exclude_seen=False)["recall@5"])
+    before, after = (part.to_table(whole=True).to_pandas() for part in (train, test))
+    is_repeat = after.set_index(PAIR).index.isin(before.set_index(PAIR).index)
+    is_first = after["timestamp"] == after.groupby("user_id")["timestamp"].transform("min")
+    pairs = after.merge(after, on=["user_id", "timestamp"]).query("item_id_x != item_id_y")
+    new = after[~is_repeat & after["user_id"].isin(model.user_ids)]
+    for verdict, lists, truth in (
+        (next_item, model.recommend(test.users.ids, n=5, horizon="next"), after[is_first & ~is_repeat][PAIR]),
+        (again, model.recommend_again(n=5), after[is_repeat][PAIR]),
+        (together, model.bought_together(n=5), pairs[["item_id_x", "item_id_y"]]),
+        (audience, model.audience(n=answers[-1].n), new[PAIR[::-1]]),
+    ):
+        listed = lists.iloc[:, :2].set_axis(PAIR, axis=1).assign(rank=lists["rank"])
+        assert verdict.own == pytest.approx(chebycf.evaluate(listed, truth.set_axis(PAIR, axis=1), n=99)["recall@99"])
+    assert together.is_better
+    assert alike.is_better
+
+
 def test_without_test_events_the_refit_has_not_seen_what_it_is_measured_on():
-    comparison = compare(chebycf.fit(clustered(300, 180), chebycf.ChebyCF(eta=6)), None, 10)
-    baseline, gain = comparison.gain()
+    comparison = compare(chebycf.fit(clustered(300, 180), chebycf.ChebyCF(eta=6)), None, 10, {})
     # A list leaves out seen items, so the model itself would find nothing.
-    assert (baseline, list(comparison.tallies)) == ("most popular", [MODEL, "most popular"])
-    assert gain.mean > gain.margin > 0
+    assert (comparison.baseline, list(comparison.hits)) == ("most popular", [MODEL, "most popular"])
+    assert comparison.verdicts["most popular"].is_better
 
 
 def test_a_curve_holds_the_other_settings_at_the_models(timed_model):

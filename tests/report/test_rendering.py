@@ -28,11 +28,16 @@ def show(tmp_path):
 
 def test_every_figure_renders_and_the_page_fits_a_phone(show, timed_model, parts):
     page = show(Report(timed_model, parts.test))
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+    assert page.locator("img[id]").count() == 6
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.locator("article").count() == 3
     for width in (1200, 380):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(
+            "[...document.querySelectorAll('img, td')].every(own => own.getBoundingClientRect().right < innerWidth)"
+        )
+        assert page.evaluate("[...document.images].every(image => image.width > 0.7 * image.naturalWidth)")
 
 
 def test_markup_in_titles_and_ids_stays_text(show, marked_up):

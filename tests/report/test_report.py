@@ -18,7 +18,7 @@ from chebycf.report import Report, plots
 from chebycf.report.curves import tuning_curves
 from chebycf.report.response import response_of
 
-MEASURED = ["accuracy", "activity", "popularity"]
+MEASURED = ["accuracy", "activity", "tail", "popularity"]
 
 
 def images(page):
@@ -29,25 +29,30 @@ def test_the_command_writes_a_page_with_every_part(run, tmp_path, parts):
     model = chebycf.fit(parts.train)
     model.save(tmp_path / "shop")
     parts.test.to_table().to_pandas().to_csv(tmp_path / "test.csv", index=False)
-    printed = run("report", tmp_path / "shop", tmp_path / "test.csv", "-o", tmp_path / "r.html", "-n", 10, "--user", 77)
+    model.recommend(parts.test.users.ids[1:], n=10).to_csv(tmp_path / "<same>.csv", index=False)
+    options = "-o", tmp_path / "r.html", "-n", 10, "--user", 77, "--lists", tmp_path / "<same>.csv"
+    printed = run("report", tmp_path / "shop", tmp_path / "test.csv", *options)
     page = (tmp_path / "r.html").read_text()
     assert (printed.out, "Wrote" in printed.err) == ("", True)
     assert images(page) == [*MEASURED, "validation", "signals", "response", "tuning"]
     assert f"{chebycf.evaluate(model, parts.test, n=10)['ndcg@10']:.4f}" in page
     assert re.findall(r"User <bdi>(\d+)", page) == ["77"]
-    assert "The model beats the" in page
+    ours, theirs = chebycf.compare({1: model, 2: chebycf.fit(parts.train, chebycf.Popular())}, parts.test)["recall@10"]
+    assert f"This model finds {ours / theirs - 1:.0%} more of the next choices than a bestseller list." in page
+    assert re.search("no clear difference between this model and “.*&lt;same&gt;.csv”", page)
+    assert "has no list for 1 of the users" in page
     assert not re.search(r"<script|<link|https?:|src=\"(?!data:)", page)
 
 
 def test_a_ranker_without_test_events_has_every_figure():
     model = chebycf.fit(clustered(400, 240), chebycf.Ranker(rank=32))
     report, losses = Report(model), model.validation["signals"]
-    assert set(report.figures()) == {*MEASURED, "validation", "signals", "response", "tuning"}
+    assert set(images(page := report.html())) == {*MEASURED, "validation", "signals", "response", "tuning"}
     [axes] = report.figure("signals").axes
-    assert [label.get_text() for label in axes.get_yticklabels()] == list(losses)
+    assert [label.get_text().replace("\n", " ") for label in axes.get_yticklabels()] == list(losses)
     assert [bar.get_width() for bar in axes.patches] == [max(loss, 0) for loss in losses.values()]
     assert list(report.figure("tuning").axes[0].lines[0].get_xdata()) == [16, 32]
-    assert f"measured it on {model.validation['users']:,} users" in report.html()
+    assert f"measured it on {model.validation['users']:,} users" in page
 
 
 def test_a_filter_that_the_first_release_chose_shows_its_contenders():
@@ -77,7 +82,7 @@ def test_every_method_has_a_response_and_curves(parts, name):
     if curves is not None:
         assert curves.is_own == (name not in ("learned", "chebyshev"))
         assert (curves.points.groupby("setting")["is_own"].sum() == 1).all()
-        assert len(plots.tuning(curves.points, 10).axes) == curves.points["setting"].nunique()
+        assert len(plots.tuning(curves.points, 10).panels) == curves.points["setting"].nunique()
 
 
 def test_a_compiled_model_without_test_events_or_ids(timed_model):
@@ -124,7 +129,7 @@ def test_ids_and_titles_stay_text(marked_up):
 
 def test_dollar_signs_in_a_figures_labels_are_not_mathematics():
     name = r"$\frac{$"
-    figure = plots.validation({"scores": {name: {"ndcg@20": 0.1, "standard_error": 0.01}}, "chosen": name})
+    figure = plots.validation({"scores": {name: {"ndcg@20": 0.1, "standard_error": 0.01}}, "chosen": name}).figure()
     figure.draw_without_rendering()
     assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == [name]
 
@@ -140,6 +145,7 @@ def test_dollar_signs_in_a_figures_labels_are_not_mathematics():
         (["--user", "nobody"], "does not know the user"),
         (["--user", "u0", "--examples", 2], "not both"),
         (["--user-column", "who"], "none were given"),
+        (["--lists", "other.csv"], "no rank or score column"),
         (["-n", 0], "n must be"),
     ],
 )

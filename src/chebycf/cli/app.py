@@ -6,6 +6,7 @@ import typer
 
 import chebycf
 from chebycf.cli import (
+    comparing,
     compiling,
     demo,
     describing,
@@ -41,6 +42,7 @@ for command in (
     describing.info,
     evaluating.split,
     evaluating.evaluate,
+    comparing.compare,
     tuning.tune,
     reporting.report,
     reproducing.reproduce,

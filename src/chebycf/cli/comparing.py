@@ -84,7 +84,7 @@ def read_others(
 ) -> dict[str, Contender]:
     """Read lists and saved models, each under its path."""
     if not lists and (ranks or scores):
-        raise SettingError("--rank-column and --score-column need --lists FILE.")
+        raise SettingError("--rank-column and --score-column are for a file of lists, and none was given.")
     read = {
         str(path): chebycf.read_lists(path, rank_column=column(ranks), score_column=column(scores))
         for path in lists or ()

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import typer
 
 import chebycf
+from chebycf.cli.comparing import RankColumn, ScoreColumn, read_others
 from chebycf.cli.options import (
     Device,
     EventFiles,
     Horizon,
     IncludeSeen,
     Json,
-    ModelFile,
     Quiet,
     Recent,
     Seed,
@@ -27,6 +27,7 @@ from chebycf.errors import OutputError
 
 _COUNTED = {
     "empty_users": "users with nothing to find, who are left out",
+    "unlisted_users": "users with no list, who count as misses",
     "unknown_users": "users who are not in the model",
     "unknown_item_pairs": "pairs whose item is not in the model",
     "seen_pairs": "pairs that are in the training events too",
@@ -74,7 +75,7 @@ def split(
 
 @reads_events
 def evaluate(
-    model: ModelFile,
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, or a file of anyone's lists.")],
     test: Annotated[list[str], typer.Argument(metavar="TEST...", help="The events that were held out.")],
     n: Annotated[list[int] | None, typer.Option("-n", help="A cut-off. Repeatable. [default: 10 and 20]")] = None,
     include_seen: IncludeSeen = False,
@@ -86,6 +87,8 @@ def evaluate(
     reachable_only: Annotated[
         bool, typer.Option("--reachable-only", help="Leave out unknown users and pairs that no list can hold.")
     ] = False,
+    rank_column: RankColumn = None,
+    score_column: ScoreColumn = None,
     as_json: Json = False,
     device: Device = "cpu",
     threads: Threads = None,
@@ -93,9 +96,13 @@ def evaluate(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Measure a model's lists against held-out events."""
+    """Measure a model's lists, or anyone's, against held-out events."""
+    from chebycf.model.container import would_destroy_other_data
+
+    files = ([model], None) if model.is_dir() or would_destroy_other_data(model) else (None, [model])
+    [measured] = read_others(files[0], rank_column, score_column, files[1], device=device, threads=threads).values()
     result = chebycf.evaluate(
-        chebycf.load(model, device=device, threads=threads),
+        measured,
         one_or_all(test),
         exclude_seen=not include_seen,
         horizon=horizon,  # type: ignore[arg-type]
@@ -107,7 +114,7 @@ def evaluate(
         **(reading | {"n": n} if n else reading),
     )
     counts = result.counts
-    notable = [f"{counts[name]:,} {meaning}" for name, meaning in _COUNTED.items() if counts[name]]
+    notable = [f"{counts[name]:,} {meaning}" for name, meaning in _COUNTED.items() if counts.get(name)]
     notable = [text.replace(" users who", " steps of users who") for text in notable] if stepwise else notable
     details = f" The test set has {'; '.join(notable)}." if notable else ""
     say(f"Evaluated {counts['users']:,} {'steps' if stepwise else 'users'}.{details}", quiet=quiet)

@@ -80,7 +80,13 @@ def check_unseen(others: Mapping[str, Contender], cutoff: float) -> None:
 
 
 def contest(
-    train: Events, test: Events, others: Mapping[str, Contender], n: int, seed: int, machine: Machine, reporter: Reporter
+    train: Events,
+    test: Events,
+    others: Mapping[str, Contender],
+    n: int,
+    seed: int,
+    machine: Machine,
+    reporter: Reporter,
 ) -> list[Round]:
     """Ask for new items and, where users come back to their items, for all that they choose."""
     shared = shared_methods(train, n, machine)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from chebycf.data.event_rows import EventRows
 from chebycf.data.events import Events
 from chebycf.data.options import option
 from chebycf.data.sorting import starts_of_runs
@@ -75,3 +76,11 @@ def is_target(train: Events, test: Events) -> NDArray[np.bool_]:
     if not marks.any():
         raise DataError(f"The test set has no event of the type to predict, which is {' or '.join(map(repr, names))}.")
     return marks
+
+
+def only_targets(events: Events, train: Events | None = None) -> Events:
+    """Return the events of the type that `train`, or else their own log, has for its target."""
+    if (is_kept := is_target(train or events, events)).all():
+        return events
+    kept = events.histories.where(is_kept)
+    return events.with_rows(EventRows(kept.owners, kept.items, kept.times, kept.weights, kept.kinds, kept.baskets))

@@ -1,4 +1,4 @@
-"""Evaluating a model on held-out events."""
+"""Evaluating a model or lists on held-out events."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, SupportsInt, Unpack
@@ -7,21 +7,21 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from chebycf.checks import whole_number
-from chebycf.data.event_rows import EventRows
 from chebycf.data.events import Events
+from chebycf.data.lists import RankedLists
 from chebycf.data.options import ReadOptions, option
-from chebycf.data.reading import Source, read_events_like
+from chebycf.data.reading import Source, read_events, read_events_like
+from chebycf.data.reading.ranked_lists import read_lists
 from chebycf.errors import DataError, SettingError
-from chebycf.evaluation.cases import Cases, is_target
+from chebycf.evaluation.cases import Cases, only_targets
+from chebycf.evaluation.estimates import standard_error
+from chebycf.evaluation.task import Task, checked_cutoffs
 from chebycf.kernels.arrays import Longs, SparseRows
 from chebycf.model.model import Model
 from chebycf.model.recent import RecentEvents
 from chebycf.progress import Reporter
 from chebycf.scoring.metrics import Tally
 from chebycf.scoring.scorer import Horizon
-
-_LARGEST_CUTOFF = 2**31 - 1
 
 
 class Evaluation(dict[str, float]):
@@ -34,7 +34,8 @@ class Evaluation(dict[str, float]):
     counts : dict
         `users` were evaluated. Of the test set's users, `empty_users` had nothing to find and were left out,
         and `unknown_users` are not in the model. Of its `pairs`, `unknown_item_pairs` have an item that is not
-        in the model, and `seen_pairs` are in the training events too.
+        in the model, and `seen_pairs` are in the training events too. Of lists it counts only `users`,
+        `empty_users`, `pairs` and the `unlisted_users`, who have no list.
     """
 
     standard_errors: dict[str, float]
@@ -50,7 +51,7 @@ class Truth(NamedTuple):
 
 
 def evaluate(
-    model: Model,
+    model: Model | RankedLists | Source,
     test: Source,
     *,
     n: int | Iterable[int] = (10, 20),
@@ -62,10 +63,12 @@ def evaluate(
     progress: bool | None = None,
     **options: Unpack[ReadOptions],
 ) -> Evaluation:
-    """Measure the lists that a model serves to the users of a test set.
+    """Measure a model's lists, or anyone's, on the users of a test set.
 
     Parameters
     ----------
+    model : Model, or anything that `read_lists` takes or returns
+        Lists are scored as they stand, and a user with no list is a miss.
     test : anything that `read_events` takes
         It is read by the rules of the model's own log. Further keywords override them. Where the log has a
         target, only events of that type are to be found.
@@ -84,14 +87,15 @@ def evaluate(
     Returns
     -------
     Evaluation
-        recall, ndcg, precision, map, mrr, hit_rate, popularity and coverage at each cut-off.
+        recall, ndcg, precision, map, mrr, hit_rate, and for a model popularity and coverage, at each cut-off.
     """
+    cutoffs, reporter = checked_cutoffs(n), Reporter(progress)
     if not isinstance(model, Model):
-        raise SettingError(f"model must be a Model, from chebycf.fit or chebycf.load, not {model!r}.")
-    cutoffs = sorted({whole_number("n", c, 1, _LARGEST_CUTOFF) for c in (n if isinstance(n, Iterable) else [n])})
-    if not cutoffs:
-        raise SettingError("n must hold at least one cut-off.")
-    reporter, train = Reporter(progress), model.events
+        if horizon is not None or recent is not None or stepwise or reachable_only:
+            names = ", ".join(map(option, ("horizon", "recent", "stepwise")))
+            raise SettingError(f"Lists are scored as they stand: {names} and {option('reachable_only')} need a model.")
+        return _of_lists(read_lists(model), read_test(None, test, reporter, **options), cutoffs)
+    train = model.events
     events = _read(train, test, reporter, options)
     whom = model.answers.users(events.users.ids, recent)
     asked = whom.question(exclude_seen, "next" if stepwise and horizon is None else horizon)
@@ -112,21 +116,9 @@ def evaluate(
     return evaluation
 
 
-def read_test(train: Events, test: Source, reporter: Reporter, **options: Unpack[ReadOptions]) -> Events:
+def read_test(train: Events | None, test: Source, reporter: Reporter, **options: Unpack[ReadOptions]) -> Events:
     """Return the events that are to be found."""
-    events = _read(train, test, reporter, options)
-    if (is_kept := is_target(train, events)).all():
-        return events
-    kept = events.histories.where(is_kept)
-    return events.with_rows(EventRows(kept.owners, kept.items, kept.times, kept.weights, kept.kinds))
-
-
-def add_lists(
-    tally: Tally, model: Model, users: Longs, truth: SparseRows, *, exclude_seen: bool, progress: bool | None
-) -> None:
-    """Count the lists that a model serves to these users."""
-    for run, ranked in model.ranked_indices(users, max(tally.cutoffs), exclude_seen=exclude_seen, progress=progress):
-        tally.add(ranked.items, truth.part(run))
+    return only_targets(_read(train, test, reporter, options), train)
 
 
 def find_truth(train: Events, test: Events, *, exclude_seen: bool, reachable_only: bool) -> Truth:
@@ -137,9 +129,25 @@ def find_truth(train: Events, test: Events, *, exclude_seen: bool, reachable_onl
     return truth._replace(users=users[truth.users])
 
 
-def _read(train: Events, test: Source, reporter: Reporter, options: ReadOptions) -> Events:
-    _check_width(train, test)
-    events = read_events_like(train, test, **options)
+def _of_lists(lists: RankedLists, test: Events, cutoffs: list[int]) -> Evaluation:
+    task = Task.of(test)
+    task.check(lists, "the lists")
+    metrics, n_users = task.hits(lists, cutoffs[-1]).metrics(cutoffs), len(task.users)
+    evaluation = Evaluation({name: float(values.mean()) for name, values in metrics.items()})
+    evaluation.standard_errors = {name: standard_error(values) for name, values in metrics.items() if n_users > 1}
+    evaluation.counts = {
+        "users": n_users,
+        "empty_users": len(test.users) - n_users,
+        "unlisted_users": task.n_unlisted(lists),
+        "pairs": test.matrix.nnz,
+    }
+    return evaluation
+
+
+def _read(train: Events | None, test: Source, reporter: Reporter, options: ReadOptions) -> Events:
+    if train is not None:
+        _check_width(train, test)
+    events = read_events(test, **options) if train is None else read_events_like(train, test, **options)
     reporter.remark(str(events.report))
     return events
 

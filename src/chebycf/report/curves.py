@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from chebycf.evaluation.estimates import Estimate
 from chebycf.methods.base import Method
 from chebycf.methods.chebycf import ChebyCF, ChebyshevFilter
 from chebycf.methods.extended import ExtendedChebyCF
@@ -14,7 +15,6 @@ from chebycf.methods.ranker import Ranker
 from chebycf.methods.timeline import clock_of
 from chebycf.model.model import Model
 from chebycf.tuning.trials import ndcg_of, validation_plan
-from chebycf.evaluation.estimates import Estimate
 
 Axes = Mapping[str, Sequence[Any]]
 

@@ -1,7 +1,7 @@
 """The report that users hold. Each part is measured once, when it is first asked for."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from chebycf.atomic import check_writable, replacing
 from chebycf.checks import whole_number
+from chebycf.comparison.compare import read_contenders
+from chebycf.data.lists import RankedLists
 from chebycf.data.options import ReadOptions
 from chebycf.data.reading import Source
 from chebycf.errors import OutputError, SettingError
@@ -17,10 +19,13 @@ from chebycf.model.model import Model
 from chebycf.model.requests import known_indices
 from chebycf.progress import Reporter
 from chebycf.report import plots
-from chebycf.report.accuracy import Comparison, compare
+from chebycf.report.accuracy import BUILT_IN, Comparison, compare
+from chebycf.report.charts import Chart
 from chebycf.report.curves import Curves, tuning_curves
 from chebycf.report.examples import examples_of, typical_users
+from chebycf.report.headlines import headlines
 from chebycf.report.pages import render
+from chebycf.report.questions import Questions, questions_of
 from chebycf.report.response import Response, response_of
 
 _LARGEST_CUTOFF = 1000
@@ -36,6 +41,8 @@ class Report:
     test : anything that `read_events` takes, optional
         Held-out events, read as `evaluate` reads them; further keywords go to the reader. Left out, the model's
         settings are refitted without some of its own events, and measured on those.
+    lists : mapping from name to lists or a Model, optional
+        Other recommenders to set beside the model, as `compare` takes them. They need test events.
     n : int, default 20
         The cut-off of the metrics.
     examples : int or user ids, default 3
@@ -53,6 +60,7 @@ class Report:
         model: Model,
         test: Source | None = None,
         *,
+        lists: Mapping[str, Model | RankedLists | Source] | None = None,
         n: int = 20,
         examples: int | Iterable[Any] = 3,
         tuning: bool = True,
@@ -64,6 +72,11 @@ class Report:
             raise SettingError(f"model must be a Model, from chebycf.fit or chebycf.load, not {model!r}.")
         if test is None and (stray := sorted(options.keys() - {"threads"})):
             raise SettingError(f"{stray[0]} is for reading test events, and none were given.")
+        self._others = read_contenders({} if lists is None else lists)
+        if self._others and test is None:
+            raise SettingError("Other lists need test events, which neither they nor the model have seen.")
+        if taken := sorted(self._others.keys() & BUILT_IN):
+            raise SettingError(f"The report has its own row called {taken[0]!r}. Give the lists another name.")
         self._model, self._tuning, self._title, self._reporter = model, tuning, title, Reporter(progress)
         self._n = whole_number("n", n, 1, _LARGEST_CUTOFF)
         self._test = None if test is None else read_test(model.events, test, self._reporter, **options)
@@ -74,16 +87,16 @@ class Report:
             self._users = typical_users(model.events, self._test, count)
 
     def figure(self, name: str) -> Figure:
-        """Draw "response", "tuning", "validation", "signals", "accuracy", "activity" or "popularity"."""
+        """Draw "response", "tuning", "validation", "signals", "accuracy", "activity", "tail" or "popularity"."""
         if name not in self._drawings:
             raise SettingError(f"There is no figure {name!r}. The figures are {', '.join(self._drawings)}.")
-        if (figure := self._drawings[name]()) is None:
+        if (chart := self._drawings[name]()) is None:
             raise SettingError(f"This report has no {name} figure. `figures()` gives those that it has.")
-        return figure
+        return chart.figure()
 
     def figures(self) -> dict[str, Figure]:
         """Draw every figure that the model and its events allow, by name."""
-        return {name: figure for name, draw in self._drawings.items() if (figure := draw()) is not None}
+        return {name: chart.figure() for name, chart in self._charts().items()}
 
     def html(self) -> str:
         """Return the page. It runs no script and loads nothing."""
@@ -94,7 +107,9 @@ class Report:
             n=self._n,
             model=model,
             info=model.info(),
-            figures=self.figures(),
+            charts=self._charts(),
+            headlines=comparison and headlines(comparison, model.events),
+            questions=self._questions,
             response=self._response,
             tuning=self._tuning,
             curves=self._curves,
@@ -110,9 +125,12 @@ class Report:
         with replacing(path) as scratch:
             scratch.write_text(page, encoding="utf-8")
 
+    def _charts(self) -> dict[str, Chart]:
+        return {name: chart for name, draw in self._drawings.items() if (chart := draw()) is not None}
+
     @property
-    def _drawings(self) -> dict[str, Callable[[], Figure | None]]:
-        def compared(draw: Callable[[Comparison], Figure]) -> Callable[[], Figure | None]:
+    def _drawings(self) -> dict[str, Callable[[], Chart | None]]:
+        def compared(draw: Callable[[Comparison], Chart]) -> Callable[[], Chart | None]:
             return lambda: None if self._comparison is None else draw(self._comparison)
 
         evidence, n = self._model.validation, self._n
@@ -123,6 +141,7 @@ class Report:
             "signals": lambda: plots.signals(evidence["signals"]) if evidence and evidence.get("signals") else None,
             "accuracy": compared(lambda comparison: plots.accuracy(comparison.accuracy(), n)),
             "activity": compared(lambda comparison: plots.activity(comparison.by_activity(), n)),
+            "tail": compared(lambda comparison: plots.tail(comparison.by_tier(), n)),
             "popularity": compared(lambda comparison: plots.popularity(comparison.exposure())),
         }
 
@@ -139,7 +158,15 @@ class Report:
     @cached_property
     def _comparison(self) -> Comparison | None:
         with self._reporter.stage("Measuring the lists"):
-            return compare(self._model, self._test, self._n)
+            return compare(self._model, self._test, self._n, self._others)
+
+    @cached_property
+    def _questions(self) -> Questions | None:
+        if (comparison := self._comparison) is None:
+            return None
+        with self._reporter.stage("Asking the other questions"):
+            baseline = comparison.baseline
+            return questions_of(self._model, self._test, self._n, baseline, comparison.shared[baseline])
 
 
 def check_page_path(path: str | os.PathLike[str]) -> None:

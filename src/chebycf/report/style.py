@@ -53,10 +53,10 @@ class _NotebookFigure(Figure):
 
 
 @contextmanager
-def drawing(height: float) -> Iterator[Figure]:
+def drawing(height: float, width: float = WIDTH) -> Iterator[Figure]:
     """Yield an empty figure. The style holds inside the block, and the caller's Matplotlib settings stay theirs."""
     with rc_context(_STYLE):
-        yield _NotebookFigure((WIDTH, height), layout=ConstrainedLayoutEngine(wspace=0.04, hspace=0.06))
+        yield _NotebookFigure((width, height), layout=ConstrainedLayoutEngine(wspace=0.04, hspace=0.06))
 
 
 def shared_legend(figure: Figure, axes: Axes) -> None:

@@ -6,7 +6,7 @@ from chebycf.data.events import Events
 from chebycf.evaluation.estimates import ERRORS_PER_INTERVAL, Estimate
 from chebycf.methods.base import Method
 from chebycf.methods.timeline import clock_of
-from chebycf.machine import Machine
+from chebycf.model.machine import Machine
 from chebycf.spectral.tolerance import DEFAULT_TOLERANCE
 from chebycf.tuning.grid import METRICS
 from chebycf.tuning.holdout import HoldoutPlan, plan_for

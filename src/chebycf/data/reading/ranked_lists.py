@@ -62,7 +62,9 @@ def read_lists(
             raise DataError(f"In {table.label}, {score!r} mostly rises with {rank!r}, so they disagree. {_STATE_IT}")
         firsts = np.unique(owners[order] << 32 | listed[order], return_index=True)[1]
         order = order[np.sort(firsts)]
-        return RankedLists(users, items, SparseRows.of(np.append(0, np.bincount(owners[order]).cumsum()), listed[order]))
+        return RankedLists(
+            users, items, SparseRows.of(np.append(0, np.bincount(owners[order]).cumsum()), listed[order])
+        )
 
     return read_table(source, options, header_test(asked), read)
 
