@@ -1,6 +1,7 @@
 """The `compare` command, and the options that name other people's lists."""
 
 import json
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,6 +45,7 @@ def compare(
 ) -> None:
     """Set the default model beside simple baselines, ALS, and any lists or models, on held-out events."""
     from chebycf.comparison.contest import check_unseen, contest, usual_split
+    from chebycf.data.options import FileOptions
     from chebycf.evaluation.cases import only_targets
     from chebycf.evaluation.evaluate import read_test
     from chebycf.evaluation.task import checked_cutoffs
@@ -63,7 +65,8 @@ def compare(
     train = chebycf.read_events(one_or_all(events), threads=threads, **reading)
     reporter.remark(str(train.report))
     if test:
-        held = read_test(train, one_or_all(test), reporter, threads=threads, **reading)
+        layout = {name: reading[name] for name in FileOptions.__optional_keys__ & reading.keys()}
+        held = read_test(train, one_or_all(test), reporter, threads=threads, **layout)
     else:
         parts = usual_split(train, by=by, test_fraction=test_fraction, cutoff=cutoff, seed=seed)  # type: ignore[arg-type]
         train, held = parts.train, only_targets(parts.test, parts.train)
@@ -99,7 +102,7 @@ def _show(played: Round, n: int) -> None:
     for name, row in table.iterrows():
         verdict = played.verdicts.get(str(name))
         against = verdict and verdict.change + (f" ({verdict.interval})" if verdict.interval else "")
-        seconds = None if table["seconds"].isna()[name] else f"{row['seconds']:.1f}"
+        seconds = None if isnan(row["seconds"]) else f"{row['seconds']:.1f}"
         rows.append([name, f"{row[f'recall@{n}']:.4f}", f"{row[f'ndcg@{n}']:.4f}", seconds, against])
     show(["", f"recall@{n}", f"ndcg@{n}", "seconds", f"{table.index[0]} finds"], rows)
     for name, count in table["unlisted_users"][table["unlisted_users"] > 0].items():

@@ -31,9 +31,9 @@ class RankedLists:
     def top(self, users: Vocabulary, items: Vocabulary, n: int) -> Indices:
         """Return these users' first n entries as places in `items`. Another item, or no item, is -1."""
         rows = self.rows.take(self.users.indices_of(users))
-        width = min(n, rows.lengths.max(initial=1))
+        width = min(n, int(rows.lengths.max(initial=1)))
         job = f"Scoring {width:,} places for {len(users):,} users"
-        require_memory(_BYTES_PER_PLACE * len(users) * int(width), job, "Choose a lower cut-off.")
+        require_memory(_BYTES_PER_PLACE * len(users) * width, job, "Choose a lower cut-off.")
         is_filled = np.arange(width) < rows.lengths[:, None]
         lists = np.full(is_filled.shape, -1, np.int32)
         entries = (rows.offsets[:-1, None] + np.arange(width))[is_filled]

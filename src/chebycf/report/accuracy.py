@@ -96,11 +96,11 @@ class Comparison:
 
         def row(items: NDArray[np.integer]) -> list[float]:
             listings = np.bincount(items[items >= 0], minlength=len(self.popularity))
-            shares = listings / max(listings.sum(), 1)
+            shares = listings / max(int(listings.sum()), 1)
             tiers = np.bincount(self._tiers[:-1], shares, len(_TIERS))
             return [float(np.mean(listings > 0)), float(shares @ self.popularity), *tiers]
 
-        rows = {name: row(items) for name, items in {**self.lists, HELD_OUT: self.wanted}.items()}
+        rows = {name: row(items) for name, items in self.lists.items()} | {HELD_OUT: row(self.wanted)}
         return pd.DataFrame.from_dict(rows, orient="index", columns=["coverage", "popularity", *_TIERS])
 
     @cached_property

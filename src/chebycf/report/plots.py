@@ -25,7 +25,7 @@ _COLOURS = {MODEL: TEAL, TRENDING: ORANGE, POPULAR: GREY, HELD_OUT: PURPLE}
 _TIER_COLOURS = "#1d3557", "#457b9d", "#9cc5d9", "#e0ecf2"
 _OTHER_COLOURS = BLUE, "#c2477c", "#8a6d1f", INK
 _THIRD = 3.8  # The inches of a panel of which three fit a wide page.
-_LINE, _LONGEST_NAME = 18, 20
+_LINE = 18  # The characters in a line of a label.
 _STEPS = 1, 2, 5, 10
 
 
@@ -174,8 +174,8 @@ def _colours(names: Iterable[object]) -> list[str]:
 
 def _short(name: object) -> str:
     """Cut the middle out of a long name, as paths differ at their ends."""
-    text, half = printable(name), _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+    text, half = printable(name), _LINE // 2
+    return text if len(text) <= _LINE else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _legend_below(axes: Axes, n_columns: int, clearance: float = 2.2) -> None:
@@ -183,7 +183,9 @@ def _legend_below(axes: Axes, n_columns: int, clearance: float = 2.2) -> None:
 
 
 def _name_rows(axes: Axes, names: Iterable[object]) -> None:
-    labels = [fill(name if len(name) <= 2 * _LINE else _short(name), _LINE) for name in map(printable, names)]
+    labels = [
+        fill(name if " " in name and len(name) <= 3 * _LINE else _short(name), _LINE) for name in map(printable, names)
+    ]
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", left=False, labelcolor=INK)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from chebycf.comparison.baselines import OWN, filled, own_most_bought, shared_lists
 from chebycf.comparison.compare import lists_of
@@ -28,7 +28,7 @@ from chebycf.report.accuracy import refit
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Question
 
-type Marks = csr_array[np.float32]
+type Marks = csr_array[np.float32] | csc_array[np.float32]
 
 _MOST_USERS, _MOST_ITEMS = 10_000, 500
 _AUDIENCE, _USERS_PER_PLACE = 200, 10
@@ -117,14 +117,16 @@ def _about_items(model: Model, test: Events, n: int) -> Iterator[Answer]:
             ours, theirs = (RankedLists.of(task.users, items, own) for own in (lists, shuffled))
             yield _answer(question, wanted, task, ours, _SHUFFLED, theirs, n, "items")
 
-    yield from related("What is like this?", "what its users went on to choose", lister.similar, had[:, sample].T @ new)
+    yield from related(
+        "What is like this?", "what their users went on to choose", lister.similar, had[:, sample].T @ new
+    )
     if model.info()["baskets"] and (visits := later.times if later.baskets is None else later.baskets) is not None:
         order = np.lexsort((visits, later.owners))
         starts = starts_of_runs(later.owners[order], visits[order])
         numbers = starts.searchsorted(np.arange(len(order)), "right") - 1
         baskets = _marks(numbers, later.items[order], (len(starts), len(items)))
         together = baskets[:, sample].T @ baskets
-        yield from related("What goes with this?", "what shared a later basket with it", lister.together(), together)
+        yield from related("What goes with this?", "what shared a later basket with them", lister.together(), together)
     if task := _task(targets, train.users, new[:, sample].T, _MOST_ITEMS):
         size = min(_AUDIENCE, -(-len(train.users) // _USERS_PER_PLACE))
         ours = RankedLists.of(task.users, train.users, listed(lister.audience(train.histories), task, size))
@@ -134,7 +136,9 @@ def _about_items(model: Model, test: Events, n: int) -> Iterator[Answer]:
             others = np.setdiff1d(biggest[: size + len(own)], own, assume_unique=True)[:size]
             row[: len(others)] = others
         theirs = RankedLists.of(task.users, train.users, lists)
-        yield _answer("Whom to tell?", "its next new users", task, ours, "the most active users", theirs, size, "items")
+        yield _answer(
+            "Whom to tell?", "their next new users", task, ours, "the most active users", theirs, size, "items"
+        )
 
 
 def _answer(
@@ -153,12 +157,12 @@ def _answer(
 
 def _task(subjects: Vocabulary, answers: Vocabulary, marks: Marks, most: int) -> Task | None:
     """Return the task of some of the subjects who have anything to find, or None if none has."""
-    rows = csr_array(marks > 0, dtype=np.float32)
+    rows = marks.tocsr()
     asked = _some(np.flatnonzero(np.diff(rows.indptr)), most)
     return Task.of_matrix(Vocabulary(subjects.take(asked)), answers, rows[asked]) if len(asked) else None
 
 
-def _marks(rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]) -> Marks:
+def _marks(rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]) -> csr_array[np.float32]:
     return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape).sign()
 
 
