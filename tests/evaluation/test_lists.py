@@ -126,7 +126,7 @@ def test_the_commands_take_a_log_lists_and_models(run, tmp_path, monkeypatch):
     test.to_table().to_pandas().to_csv("test.csv", index=False)
     printed = run("compare", "orders.csv", *cut, "--lists", "lists.parquet", "--model", "ours", "--json").out
     new, everything = json.loads(printed).values()
-    expected = pytest.approx(chebycf.evaluate(model, test)["ndcg@20"])
+    expected = pytest.approx(chebycf.evaluate("ours", test)["ndcg@20"])
     assert [new[name]["ndcg@20"] for name in ("chebycf", "lists.parquet", "ours")] == [expected] * 3
     assert json.loads(run("evaluate", "lists.parquet", "test.csv", "--json").out)["ndcg@20"] == expected
     assert everything.keys() - new.keys() == {"own most bought"}

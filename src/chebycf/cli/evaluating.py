@@ -97,10 +97,10 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Measure a model's lists, or anyone's, against held-out events."""
-    from chebycf.model.container import would_destroy_other_data
+    from chebycf.model.container import is_model_file
 
-    files = ([model], None) if model.is_dir() or would_destroy_other_data(model) else (None, [model])
-    [measured] = read_others(files[0], rank_column, score_column, files[1], device=device, threads=threads).values()
+    lists, models = ([model], None) if model.exists() and not is_model_file(model) else (None, [model])
+    [measured] = read_others(lists, rank_column, score_column, models, device=device, threads=threads).values()
     result = chebycf.evaluate(
         measured,
         one_or_all(test),

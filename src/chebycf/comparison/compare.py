@@ -11,11 +11,10 @@ from chebycf.data.ids import Vocabulary
 from chebycf.data.lists import RankedLists
 from chebycf.data.options import ReadOptions
 from chebycf.data.reading import Source
-from chebycf.data.reading.ranked_lists import read_lists
 from chebycf.errors import DataError, SettingError
 from chebycf.evaluation.cases import only_targets
 from chebycf.evaluation.estimates import Difference
-from chebycf.evaluation.evaluate import find_truth, read_test
+from chebycf.evaluation.evaluate import find_truth, read_contender, read_test
 from chebycf.evaluation.task import Task, checked_cutoffs
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
@@ -67,7 +66,7 @@ def compare(
 def read_contenders(contenders: Mapping[str, Model | RankedLists | Source]) -> dict[str, Contender]:
     if not isinstance(contenders, Mapping):
         raise SettingError('Give a name to each model or table of lists, as in {"ours": model, "theirs": lists}.')
-    return {str(name): own if isinstance(own, Model) else read_lists(own) for name, own in contenders.items()}
+    return {str(name): read_contender(own) for name, own in contenders.items()}
 
 
 def checked_lists(

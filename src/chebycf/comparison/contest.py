@@ -20,6 +20,7 @@ from chebycf.data.splits import Cutoff, Split, split
 from chebycf.errors import DataError, SettingError
 from chebycf.evaluation.cases import only_targets
 from chebycf.evaluation.task import Task
+from chebycf.methods.popular import Popular
 from chebycf.methods.timeline import clock_of
 from chebycf.model.fit import fit
 from chebycf.model.machine import Machine
@@ -30,6 +31,7 @@ OURS = "chebycf"
 NEW_ITEMS, WITH_REPEATS = "new items", "new items and repeats"
 
 _FEWEST_KNOWN = 0.1  # As a share of the test set's users.
+_USERS_TO_WARM_UP, _WORTH_WARMING_UP = 300, 50_000  # The second is in pairs.
 
 
 class Round(NamedTuple):
@@ -95,10 +97,11 @@ def contest(
     repeats = repeats_of(train, test)
     for name, other in others.items():  # Before the slow part.
         checked_lists(name, other, test, 1, exclude_seen=True)
-    started = perf_counter()
     with reporter.stage("Fitting the ranker"):
+        _warm_up(train, n, machine)
+        started = perf_counter()
         model = fit(train, seed=seed, progress=False, **vars(machine))
-    fit_seconds = perf_counter() - started
+        fit_seconds = perf_counter() - started
 
     def play(question: str, task: Task) -> Round:
         users, unseen = task.users, question == NEW_ITEMS
@@ -127,3 +130,13 @@ def contest(
     if not (rounds := [play(question, task) for question, task in tasks.items() if len(task.users)]):
         raise DataError("Every pair of the test set is in the training events too. Hold the test events out of them.")
     return rounds
+
+
+def _warm_up(train: Events, n: int, machine: Machine) -> None:
+    """Compile the kernels on a few users, so that the clock does not count what happens once an install."""
+    if train.matrix.nnz > _WORTH_WARMING_UP:
+        rows, step = train.rows(), max(len(train.users) // _USERS_TO_WARM_UP, 4)
+        with suppress(DataError):
+            few = train.with_rows(rows[rows.users % step == 0], keep_ids=False)
+            lists_of(fit(few, progress=False, **vars(machine)), few.users, n)
+            shared_lists(Popular(), few, few.users, n, machine)

@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
     @property
     def interval(self) -> str:
         """Such as "+41% to +64%", or empty where there is none."""
-        return "" if np.isnan(self.low) else f"{_percent(self.low - 1, '+')} to {_percent(self.high - 1, '+')}"
+        return f"{_percent(self.low - 1, '+')} to {_percent(self.high - 1, '+')}" if self.low < self.high else ""
 
     def sentence(self, subject: str, wanted: str, rival: str) -> str:
         if not self.is_clear:

@@ -1,6 +1,8 @@
 """Evaluating a model or lists on held-out events."""
 
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple, SupportsInt, Unpack
 
 import numpy as np
@@ -17,7 +19,8 @@ from chebycf.evaluation.cases import Cases, only_targets
 from chebycf.evaluation.estimates import standard_error
 from chebycf.evaluation.task import Task, checked_cutoffs
 from chebycf.kernels.arrays import Longs, SparseRows
-from chebycf.model.model import Model
+from chebycf.model.container import is_model_file
+from chebycf.model.model import Model, load
 from chebycf.model.recent import RecentEvents
 from chebycf.progress import Reporter
 from chebycf.scoring.metrics import Tally
@@ -67,7 +70,7 @@ def evaluate(
 
     Parameters
     ----------
-    model : Model, or anything that `read_lists` takes or returns
+    model : Model, model file, or anything that `read_lists` takes or returns
         Lists are scored as they stand, and a user with no list is a miss.
     test : anything that `read_events` takes
         It is read by the rules of the model's own log. Further keywords override them. Where the log has a
@@ -90,11 +93,11 @@ def evaluate(
         recall, ndcg, precision, map, mrr, hit_rate, and for a model popularity and coverage, at each cut-off.
     """
     cutoffs, reporter = checked_cutoffs(n), Reporter(progress)
-    if not isinstance(model, Model):
+    if not isinstance(model := read_contender(model), Model):
         if horizon is not None or recent is not None or stepwise or reachable_only:
             names = ", ".join(map(option, ("horizon", "recent", "stepwise")))
             raise SettingError(f"Lists are scored as they stand: {names} and {option('reachable_only')} need a model.")
-        return _of_lists(read_lists(model), read_test(None, test, reporter, **options), cutoffs)
+        return _of_lists(model, read_test(None, test, reporter, **options), cutoffs)
     train = model.events
     events = _read(train, test, reporter, options)
     whom = model.answers.users(events.users.ids, recent)
@@ -114,6 +117,13 @@ def evaluate(
     evaluation = Evaluation(means)
     evaluation.standard_errors, evaluation.counts = errors, truth.counts
     return evaluation
+
+
+def read_contender(source: Model | RankedLists | Source) -> Model | RankedLists:
+    """Open a model file, or read anything else as lists."""
+    if isinstance(source, str | os.PathLike) and is_model_file(Path(source)):
+        return load(source)
+    return source if isinstance(source, Model) else read_lists(source)
 
 
 def read_test(train: Events | None, test: Source, reporter: Reporter, **options: Unpack[ReadOptions]) -> Events:

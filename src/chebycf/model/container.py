@@ -78,6 +78,11 @@ def would_destroy_other_data(path: Path) -> bool:
         return _header_length(file) is None
 
 
+def is_model_file(path: Path) -> bool:
+    """Say whether the path holds what is meant for a model file, whole or damaged."""
+    return path.is_file() and not would_destroy_other_data(path)
+
+
 def _header_length(file: BinaryIO) -> int | None:
     length, opening = int.from_bytes(file.read(8), "little"), file.read(1)
     return length if opening == b"{" and length <= _LONGEST_HEADER else None
