@@ -261,7 +261,7 @@ def test_an_item_without_a_title_has_null(client_of, titled_model):
         ("(50%", ["a&b=c#d"]),
         ("mug", ["mugs", "7"]),
         ("untitled", ["<b>untitled</b>"]),
-        (".* teapot", []),
+        (".*", []),
     ],
 )
 def test_search_finds_words_and_puts_exact_matches_before_popular_ones(client_of, titled_model, query, expected):

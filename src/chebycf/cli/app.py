@@ -19,6 +19,7 @@ from chebycf.cli import (
     reproducing,
     requesting,
     serving,
+    stocking,
     tuning,
 )
 from chebycf.cli.repeats import StrictCommand
@@ -37,6 +38,7 @@ for command in (
     requesting.explain,
     exporting.vectors,
     fitting.update,
+    stocking.catalogue,
     forgetting.forget,
     compiling.compile,
     describing.info,

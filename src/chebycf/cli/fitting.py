@@ -65,7 +65,9 @@ def fit(
     started = perf_counter()
     check_model_output(output, *events, catalogue)
     chosen = _method(method, preset, settings)
-    titles = _titles(catalogue, catalogue_item_column, title_column, catalogue_encoding or reading.get("encoding"))
+    titles = catalogue_from(
+        catalogue, catalogue_item_column, title_column, catalogue_encoding or reading.get("encoding")
+    )
     options: dict[str, Any] = reading | {"catalogue": titles, "seed": seed, "progress": not quiet}
     options |= {} if tolerance is None else {"tolerance": tolerance}
     if spark is None:
@@ -96,7 +98,9 @@ def update(
 ) -> None:
     """Add new events to a model, keeping its settings."""
     check_model_output(output, *events, catalogue)
-    titles = _titles(catalogue, catalogue_item_column, title_column, catalogue_encoding or reading.get("encoding"))
+    titles = catalogue_from(
+        catalogue, catalogue_item_column, title_column, catalogue_encoding or reading.get("encoding")
+    )
 
     def updated(old: chebycf.Model) -> chebycf.Model:
         return old.update(one_or_all(events), catalogue=titles, progress=not quiet, **reading)
@@ -118,7 +122,7 @@ def _method(name: str | None, preset: str | None, settings: dict[str, Any]) -> M
     return method_named(name or usual.name, settings)
 
 
-def _titles(file: str | None, items: str | None, titles: str | None, encoding: str | None) -> Catalogue | None:
+def catalogue_from(file: str | None, items: str | None, titles: str | None, encoding: str | None) -> Catalogue | None:
     if file is None:
         if items or titles:
             raise SettingError("--catalogue-item-column and --title-column need --catalogue FILE.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from chebycf.cli.conditions import parsed_caps, parsed_where
 from chebycf.cli.options import Options, takes_options
 from chebycf.cli.output import say
 from chebycf.errors import SettingError, UnmatchedIdsWarning
@@ -23,6 +24,12 @@ _OPTIONS: Options = {
         {"metavar": "FILE", "help": "List only these: one item a line, or user,item rows. Repeatable."},
     ),
     "deny": (list[Path], {"metavar": "FILE", "help": "Never list these, in the same form. Repeatable."}),
+    "where": (
+        list[str],
+        {"metavar": "COLUMN=VALUE", "help": "List only items with this value. Numbers take >= and <=. Repeatable."},
+    ),
+    "limit_per": (list[str], {"metavar": "COLUMN=N", "help": "List at most N items of one value. Repeatable."}),
+    "include_cold": (bool, {"help": "Let in the catalogue's items that have no events."}),
     "encoding": (str, {"help": _ENCODING}),
 }
 
@@ -30,12 +37,13 @@ Encoding = Annotated[str | None, typer.Option(help=_ENCODING)]
 
 
 class Lists:
-    """The options of every command that lists. Each one but those of files goes to the Python call as it is."""
+    """The options of every command that lists. `limits` gives them as the Python call takes them."""
 
     def __init__(self, given: dict[str, Any]) -> None:
         self.encoding: str | None = given.pop("encoding", None)
         self._files: dict[str, list[Path] | None] = {name: given.pop(name, None) for name in ("allow", "deny")}
-        self._others = given
+        parsers = {"where": parsed_where, "limit_per": parsed_caps}
+        self._others = {name: parsers[name](value) if name in parsers else value for name, value in given.items()}
 
     @property
     def files(self) -> list[Path]:

@@ -62,7 +62,7 @@ def recommend(
         return
     cluster.refuse_machine(device, threads, history=history, recent=recent, format=format)
     loaded = chebycf.load(model)
-    request = {"users": user or None, **asked, **lists.limits(loaded.items, None, user or (), quiet)}
+    request = {"users": user or None, **asked, **lists.limits(loaded.every_item, None, user or (), quiet)}
     if not (events and output):
         raise SettingError("--spark needs --events, the log as Parquet, and -o, a new folder for the lists.")
     cluster.recommend(spark, loaded, events, output, request)
@@ -120,11 +120,11 @@ def rerank(
     check_destination(output, format, model, *lists.files, *items or (), *map(Path, recent or ()))
     loaded, given = chebycf.load(model, device=device, threads=threads), list(item or ())
     for path in items or ():
-        if isinstance(listed := read_id_list(path, encoding=lists.encoding, items=loaded.items), dict):
+        if isinstance(listed := read_id_list(path, encoding=lists.encoding, items=loaded.every_item), dict):
             raise SettingError(f"--items takes one item a line, and {path} is a table of users and items.")
         given += listed
     whom = _whom(loaded, _one(user, history), history, recent, lists.encoding, quiet, strangers="get the popular order")
-    say_unknown(loaded.items, given, "items are unknown and come last", quiet)
+    say_unknown(loaded.every_item, given, "items are unknown and come last", quiet)
     limits = _limits(lists, loaded, whom, quiet)
     result = loaded.answers.rerank(given, whom, **_question(include_seen, horizon), **limits)
     deliver([result.table()], output, format, quiet=quiet)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -18,6 +18,7 @@ from chebycf.model.recent import Recent, RecentEvents
 from chebycf.model.requests import Basket, Id, Ids, Subjects, as_sequence, history, known_indices, question
 from chebycf.model.restrictions import Limits, Listable, Restrictions
 from chebycf.model.results import Result, Results
+from chebycf.model.stock import Stock
 from chebycf.progress import Reporter, no_progress
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Horizon, Question
@@ -51,9 +52,12 @@ class Answers:
 
     def __init__(self, fitted: Fitted, machine: Machine) -> None:
         self._fitted = fitted
-        self.lister = Lister(fitted.engine, machine, len(fitted.items))
+        catalogue = fitted.catalogue
+        stock = None if catalogue is None else Stock(catalogue, fitted.every_item, fitted.engine.item_counts)
+        available = stock.available.candidates if stock and stock.available else None
+        self.lister = Lister(fitted.engine, machine, len(fitted.items), available)
         self.results = Results(fitted.every_item, fitted.catalogue)
-        self._items = Listable("item", fitted.every_item, self.lister.every_item, fitted.catalogue)
+        self._items = Listable("item", fitted.every_item, self.lister.every_item, stock)
 
     def users(
         self,
@@ -138,8 +142,9 @@ class Answers:
             whom.question(exclude_seen, horizon)._replace(include_cold=True),
             restrictions.eligibility(run),
         )
-        ranked = self.lister.among(known, whom.histories(run), asked, eligible, restrictions.n)
-        unknown = restrictions.permitted(list(given.strangers.values()))
+        rank = restrictions.kept_by(partial(self.lister.among, known))
+        ranked = rank(whom.histories(run), asked, eligible, min(restrictions.n, len(known.columns) + 1), no_progress)
+        unknown = restrictions.permitted(list(given.strangers.values()), ranked.items[ranked.items >= 0])
         return self.results.of_reranking(ranked, unknown, restrictions.n)
 
     def explain(self, whom: Whom, item: Id, *, exclude_seen: bool = True, horizon: Horizon | None = None) -> Result:
@@ -208,7 +213,7 @@ class Answers:
     ) -> Iterator[tuple[slice, Ranked]]:
         restrictions, count = Restrictions(listable, whom.subjects, limits), whom.count
         n, asked = min(restrictions.n, len(listable.every)), asked._replace(include_cold=restrictions.include_cold)
-        size = max(_ROWS_PER_BATCH // max(n, 16), _FEWEST_LISTS_PER_BATCH)
+        rank, size = restrictions.kept_by(rank), max(_ROWS_PER_BATCH // max(n, 16), _FEWEST_LISTS_PER_BATCH)
 
         def batches(advance: Callable[[int], None]) -> Iterator[tuple[slice, Ranked]]:
             for first in range(0, max(count, 1), size):

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chebycf.data.catalogue import Catalogue
+from chebycf.data.catalogue import AVAILABLE, Catalogue
 from chebycf.data.events import Events
 from chebycf.data.ids import Vocabulary
 from chebycf.errors import warn_unmatched
@@ -17,6 +17,15 @@ def catalogue_for(events: Events | None, given: Catalogue | None) -> Catalogue |
     """Return the given catalogue. Where that has no titles, the log's own titles and categories join it."""
     own = None if events is None else events.catalogue
     return own if given is None else given if given.has_titles else given.filled_from(own)
+
+
+def restocked(old: Catalogue | None, given: Catalogue) -> Catalogue:
+    """Return the given catalogue if it is a whole one. If it is only some columns, what it leaves out stays."""
+    if old is None or given.has_titles:
+        return given
+    described = old.attributes.keys() - {AVAILABLE}
+    is_whole = not old.has_titles and described and described <= given.attributes.keys()
+    return given if is_whole else given.filled_from(old)
 
 
 def n_covered(catalogue: Catalogue | None, items: Vocabulary) -> int:

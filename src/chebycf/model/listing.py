@@ -30,16 +30,21 @@ type Rank = Callable[[History, Question, Eligibility, int, Advance], Ranked]
 class Lister:
     """Asks an engine's scorers on a machine, for one history or for many."""
 
-    def __init__(self, engine: Engine, machine: Machine, n_logged: int | None = None) -> None:
-        """The items from `n_logged` on are those that only the catalogue has."""
+    def __init__(
+        self, engine: Engine, machine: Machine, n_logged: int | None = None, available: Indices | None = None
+    ) -> None:
+        """The items from `n_logged` on are those that only the catalogue has. Left out, all are `available`."""
         self._engine, self._machine, self._n_logged = engine, machine, n_logged or len(engine.item_counts)
         self.every_item = np.arange(len(engine.item_counts), dtype=np.int32)
+        self._available = self.every_item if available is None else available
 
     def eligibility(self, count: int, candidates: Indices | None = None) -> Eligibility:
-        """Leave each of so many requests these rising candidates, or else every item."""
+        """Leave each of so many requests these rising candidates, or else every item, as far as they are available."""
+        if candidates is not None and self._available is not self.every_item:
+            candidates = np.intersect1d(candidates, self._available, assume_unique=True)
         nothing = SparseRows.empty(count)
         return Eligibility(
-            self.every_item if candidates is None else candidates, nothing, nothing, np.zeros(count, bool)
+            self._available if candidates is None else candidates, nothing, nothing, np.zeros(count, bool)
         )
 
     def best(
@@ -68,13 +73,19 @@ class Lister:
 
         def rank(histories: History, question: Question, eligible: Eligibility, n: int, advance: Advance) -> Ranked:
             own = History.of_rows(self._engine.seen(histories)).pairs()[0]
-            ranked = self.among(own, histories, question, eligible, n)
-            advance(histories.n_users)
-            return ranked
+            return self.among(own, histories, question, eligible, n, advance)
 
         return rank
 
-    def among(self, items: SparseRows, histories: History, question: Question, eligible: Eligibility, n: int) -> Ranked:
+    def among(
+        self,
+        items: SparseRows,
+        histories: History,
+        question: Question,
+        eligible: Eligibility,
+        n: int,
+        advance: Advance = no_progress,
+    ) -> Ranked:
         """Put the eligible ones of each history's own row of distinct items in the order that `best` would."""
         owners = np.arange(items.n_rows).repeat(items.lengths)
         is_kept = eligible.allows(items.columns, owners) if len(eligible.candidates) else owners < 0
@@ -89,6 +100,7 @@ class Lister:
         ranked = Ranked(np.full(shape, -1, np.int32), np.zeros(shape, np.float32), n_scored)
         cells, listed = (owners[is_listed], places[is_listed]), order[is_listed]
         ranked.items[cells], ranked.scores[cells] = items.columns[listed], scores[listed]
+        advance(histories.n_users)
         return ranked
 
     def similar(

@@ -24,7 +24,7 @@ from chebycf.methods.base import Engine, Method
 from chebycf.model import storage
 from chebycf.model.answers import Answers, Whom
 from chebycf.model.container import Place
-from chebycf.model.coverage import catalogue_for, n_covered, n_titled
+from chebycf.model.coverage import catalogue_for, n_covered, n_titled, restocked
 from chebycf.model.fitted import Fitted
 from chebycf.model.intake import check_orientation, merged_reported, read_reported, without_reported
 from chebycf.model.listing import Lister, Ranked
@@ -181,12 +181,17 @@ class Model:
         progress : bool, optional
             Whether to show a bar. Left out, it shows on a terminal.
         n : int, default 10
-            A list is this long unless fewer items are eligible. Every call that lists takes this and the next two.
+            A list is this long unless fewer items are eligible. Every call that lists takes this and all that follow.
         include_cold : bool, default False
             Let in the catalogue's items that have no events. Otherwise they are listed only where `allow` names them.
         allow, deny : item ids, or each user's own as a mapping, a Series of lists or a frame, optional
             Applied before the best n are taken. Users who have no list of their own are not restricted. Unknown
             ids are ignored, with an `UnmatchedIdsWarning` if that leaves none.
+        where : mapping, optional
+            From a column of the catalogue to a value, to several of which an item needs one, or to
+            `{"min": 1, "max": 20}` for numbers. An item has to meet every column, and a blank meets none.
+        limit_per : mapping, optional
+            From a column to the most items of one value that a list may hold. Items further down fill the list.
 
         Returns
         -------
@@ -410,6 +415,16 @@ class Model:
         new_indices = merged.items.indices_of(self.items)
         described = described.filled_from(newer.catalogue) if described else newer.catalogue
         return Model(old.updated(merged, described, new_indices, self._machine, reporter), self._machine)
+
+    def with_catalogue(self, source: Any, *, progress: bool | None = None) -> Model:
+        """Return the same model with new stock, attributes and items. Nothing is fitted again.
+
+        `source` is anything that `read_catalogue` takes. One with titles replaces the model's catalogue. One with only
+        some columns, such as the ids and `available`, changes the values that it gives and leaves the rest. An item
+        whose `available` is false is in no list, and still counts in histories.
+        """
+        catalogue = restocked(self.catalogue, read_catalogue(source))
+        return Model(self._fitted.with_catalogue(catalogue, self._machine, Reporter(progress)), self._machine)
 
     def forget(self, users: Ids = (), items: Ids = (), *, progress: bool | None = None) -> Model:
         """Return the model as if these users and items had never been in its log or its catalogue.

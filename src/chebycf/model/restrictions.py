@@ -5,24 +5,29 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from chebycf.checks import whole_number
-from chebycf.data.catalogue import Catalogue
 from chebycf.data.ids import Vocabulary, spell
 from chebycf.data.reading.columns import usual_columns
 from chebycf.data.reading.id_lists import read_id_list
 from chebycf.errors import SettingError, warn_unmatched
 from chebycf.kernels.arrays import Eligibility, Indices, Longs, SparseRows
+from chebycf.model.conditions import caps_by_column, conditions
+from chebycf.model.listing import Rank
 from chebycf.model.requests import Ids, Subjects, as_sequence, is_collection, may_hold_weights
+from chebycf.model.sifting import Sieve
+from chebycf.model.stock import Stock
 
 type ItemList = Ids | Mapping[Any, Ids | None] | None
 
 _FILE_SUFFIXES = ".txt", ".csv", ".tsv", ".jsonl", ".parquet"
 _FEW_REQUESTS = 8
+# A selection of so many items, with such a share of the log's pairs, is sifted from a deeper list.
+_MANY_ITEMS, _BROAD_SHARE = 4096, 0.25
 _IDS_TO_DIAGNOSE = 32
 
 _no_lists = lru_cache(4)(SparseRows.empty)
@@ -34,6 +39,8 @@ class Limits(TypedDict, total=False):
     n: int
     allow: ItemList
     deny: ItemList
+    where: Mapping[str, Any] | None
+    limit_per: Mapping[str, int] | None
     include_cold: bool
 
 
@@ -43,7 +50,7 @@ class Listable(NamedTuple):
     kind: str
     ids: Vocabulary
     every: Indices
-    catalogue: Catalogue | None = None
+    stock: Stock | None = None
 
 
 def plain_list(name: str, lists: ItemList, items: Vocabulary, *, of_users: bool = False) -> Any:
@@ -93,17 +100,27 @@ class Restrictions:
         if not limits.keys() <= Limits.__optional_keys__:
             raise TypeError(f"This call takes no option {min(limits.keys() - Limits.__optional_keys__)!r}.")
         self.n = whole_number("n", limits.get("n", 10), 1)
-        self._kind, self._items, every_item, self._catalogue = listable
+        self._kind, self._items, every_item, self._stock = listable
+        self._catalogue = None if self._stock is None else self._stock.catalogue
+        self._read_attributes(limits)
         self._subjects, self._count = subjects, 1 if subjects is None else len(subjects.indices)
         self._own: dict[str, tuple[SparseRows, Longs]] = {}
         self._given: dict[str, list[Any]] = {"allow": [], "deny": []}
         wanted, barred = self._read("allow", limits.get("allow")), self._read("deny", limits.get("deny"))
         self.include_cold = bool(limits.get("include_cold")) or wanted is not None
-        self._candidates = every_item if wanted is None else wanted
+        self._candidates, self._to_sift = every_item if wanted is None else wanted, None
+        if self._stock and (selection := self._selection):
+            if wanted is not None:
+                self._candidates = wanted[selection.rows[self._stock.rows[wanted]]]
+            elif len(selection.candidates) >= _MANY_ITEMS and selection.share >= _BROAD_SHARE:
+                self._to_sift = selection
+            else:
+                self._candidates = selection.candidates
         if barred is not None and wanted is None and "deny" not in self._own and self._count <= _FEW_REQUESTS:
             self._own["deny"] = SparseRows.row(barred), np.zeros(self._count, np.int64)
         elif barred is not None:
-            self._candidates = np.setdiff1d(self._candidates, barred, assume_unique=True)
+            selected = self._candidates if self._to_sift is None else self._to_sift.candidates
+            self._candidates, self._to_sift = np.setdiff1d(selected, barred, assume_unique=True), None
 
     def eligibility(self, run: slice) -> Eligibility:
         count = len(range(self._count)[run])
@@ -117,12 +134,37 @@ class Restrictions:
             allowed, restricted = lists.take(rows[run]), rows[run] >= 0
         return Eligibility(self._candidates, denied, allowed, restricted)
 
-    def permitted(self, unknown: list[str]) -> list[str]:
-        """Return those of some ids that the model lacks which a request for one list lets through."""
+    def kept_by(self, rank: Rank) -> Rank:
+        """Return a ranking that also keeps to what the `eligibility` cannot say."""
+        if self._stock is None or (self._to_sift is None and self._caps is None):
+            return rank
+        return Sieve(rank, self._stock.rows, self._to_sift, self._caps)
+
+    def permitted(self, unknown: list[str], known: Indices) -> list[str]:
+        """Return those of some ids that the model lacks which may follow the `known` items in a request's one list."""
         for name, lists in self._given.items() if unknown else ():
             for listed in (set(map(spell, ids)) for ids in lists):
                 unknown = [text for text in unknown if (text in listed) == (name == "allow")]
-        return unknown
+        if self._stock is None or not unknown:
+            return unknown
+        rows = np.append(self._stock.rows[known], self._stock.catalogue.items.indices(unknown))[None]
+        is_kept = np.ones(rows.shape, np.bool_) if self._selection is None else self._selection.rows[rows]
+        if self._caps is not None:
+            self._caps.apply(rows, is_kept)
+        return list(compress(unknown, is_kept[0, len(known) :]))
+
+    def _read_attributes(self, limits: Limits) -> None:
+        where, limit_per, stock = limits.get("where"), limits.get("limit_per"), self._stock
+        self._selection, self._caps = None if stock is None else stock.available, None
+        if where is None and limit_per is None:
+            return
+        if self._kind == "user" and (where or limit_per):
+            raise SettingError("where and limit_per go by the columns of items, and an audience lists users.")
+        wanted, caps = conditions(where, self._catalogue), caps_by_column(limit_per, self._catalogue)
+        if stock and wanted:
+            self._selection = stock.selection(wanted)
+        if stock and caps:
+            self._caps = stock.caps(caps)
 
     def _read(self, name: str, given: ItemList) -> Indices | None:
         """Return the rising indices of a shared list. Keep any lists of the subjects' own."""

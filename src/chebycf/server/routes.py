@@ -171,8 +171,13 @@ def add_model_routes(app: FastAPI, follower: Follower, queue: WorkQueue, guarded
 
     @route("GET", "/items", schemas.Matches, {})
     async def search(request: Request, asked: Annotated[schemas.SearchQuery, Query()]) -> Answer:
-        """Items by title or id, whatever the case and accents: an exact match first, then the most popular."""
+        """Items by title or id, whatever the case, accents and punctuation. The closest matches come first."""
         return await answer(request, asked, lambda: follower.served.search.find(asked.q, asked.n).to_pylist())
+
+    @route("GET", "/columns", schemas.Columns, {})
+    async def columns(request: Request, asked: Annotated[schemas.Question, Query()]) -> Answer:
+        """The catalogue's columns that `where` and `limit_per` can use."""
+        return {"columns": await queue.run(lambda: follower.served.columns, request)}
 
 
 def _with_text_ids(rows: Rows) -> Rows:

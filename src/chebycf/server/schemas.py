@@ -2,14 +2,30 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StrictInt, StrictStr, Tag, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    Json,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    Tag,
+    model_validator,
+)
 
 MOST_BODY_BYTES = 16 << 20
 MOST_HISTORY = 100_000
 MOST_ALLOWED_OR_DENIED = 1_000_000
 MOST_N = 10_000
+MOST_VALUES = 10_000
 LONGEST_SEARCH = 200
 FORM = "(form)"  # What a fault's place calls either form of a history.
+
+_WHERE = 'For each column of the catalogue, a value, a list of values, or {"min": 1, "max": 20}.'
+_LIMIT_PER = "For each column of the catalogue, the most items of one value."
 
 
 def _one_error(message: str) -> GetPydanticSchema:
@@ -28,6 +44,14 @@ History = Annotated[
     ],
     Field(union_mode="left_to_right"),
 ]
+Value = StrictStr | StrictBool | StrictInt | StrictFloat
+Condition = Annotated[
+    Value | Annotated[list[Value], Field(max_length=MOST_VALUES)] | dict[Literal["min", "max"], Value | None],
+    _one_error(f'Input should be a value, a list of up to {MOST_VALUES:,} values, or {{"min": 1, "max": 20}}'),
+]
+Where = Annotated[dict[str, Condition], Field(fail_fast=True)]
+LimitPer = Annotated[dict[str, Annotated[StrictInt, Field(ge=1)]], Field(fail_fast=True)]
+IncludeCold = Annotated[bool, Field(description="Let in the catalogue's items that have no events.")]
 Length = Annotated[int, Field(ge=1, le=MOST_N, description="The length of the list.")]
 ExcludeSeen = Annotated[bool, Field(description="False lets the items of the history come back.")]
 ExcludeOwners = Annotated[bool, Field(description="False lets in the users who have the item.")]
@@ -54,7 +78,15 @@ class Sized(Question):
 
     def limits(self) -> dict[str, Any]:
         """Return the options that every listing call takes."""
-        return {"n": self.n}
+        return {name: getattr(self, name) for name in _LIMITS if hasattr(self, name)}
+
+
+class ListQuery(Sized):
+    """The options of every query that asks for a list of items."""
+
+    where: Json[Where] | None = Field(None, description=f"{_WHERE} As JSON.")
+    limit_per: Json[LimitPer] | None = Field(None, description=f"{_LIMIT_PER} As JSON.")
+    include_cold: IncludeCold = False
 
 
 class Limited(Body, Sized):
@@ -62,9 +94,12 @@ class Limited(Body, Sized):
 
     allow: ItemList | None = Field(None, description="List only these.")
     deny: ItemList | None = Field(None, description="Never list these.")
+    where: Where | None = Field(None, description=_WHERE)
+    limit_per: LimitPer | None = Field(None, description=_LIMIT_PER)
+    include_cold: IncludeCold = False
 
-    def limits(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Limited.model_fields if name not in Question.model_fields}
+
+_LIMITS = [name for name in Limited.model_fields if name not in Question.model_fields]
 
 
 class Timed(Question):
@@ -73,20 +108,21 @@ class Timed(Question):
     )
 
 
-class AgainQuery(Sized, Timed):
+class AgainQuery(ListQuery, Timed):
     user: str
 
 
-class RecommendQuery(Sized, Timed):
+class RecommendQuery(ListQuery, Timed):
     user: str = Field(description="An unknown user gets the most popular items.")
     exclude_seen: ExcludeSeen = True
 
 
-class ItemQuery(Sized):
+class ItemQuery(ListQuery):
     item: str
 
 
-class AudienceQuery(ItemQuery):
+class AudienceQuery(Sized):
+    item: str
     exclude_seen: ExcludeOwners = True
 
 
@@ -213,6 +249,24 @@ class Explanation(BaseModel):
 
 class Matches(BaseModel):
     items: list[Item]
+
+
+class ValueCount(BaseModel):
+    value: Value
+    count: int = Field(description="How many items have it.")
+
+
+class Column(BaseModel):
+    name: str
+    kind: Literal["labels", "number", "yes/no"]
+    distinct: int = Field(description="How many values it has.")
+    values: list[ValueCount] = Field(description="The commonest 50.")
+    min: float | None = Field(None, description="Present for numbers.")
+    max: float | None = Field(None, description="Present for numbers.")
+
+
+class Columns(BaseModel):
+    columns: list[Column]
 
 
 class Health(BaseModel):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 import chebycf
 from chebycf.errors import SettingError
+from chebycf.server.columns import described_columns
 from chebycf.server.search import ItemSearch
 from chebycf.tables.table import WIDE_DEPTH
 
@@ -46,7 +47,7 @@ class Served:
 
         However short an allow list is, ranking it may take the whole graph filter. So may any other limit.
         """
-        is_plain = all(value is None for name, value in limits.items() if name not in ("n", "deny"))
+        is_plain = all(value is None or value is False for name, value in limits.items() if name not in ("n", "deny"))
         return is_plain and _depth(limits) <= self._quick_depth and n_seen <= _MOST_QUICK_IDS
 
     def similar_is_quick(self, limits: Mapping[str, Any]) -> bool:
@@ -56,6 +57,10 @@ class Served:
     @cached_property
     def search(self) -> ItemSearch:
         return ItemSearch(self.model)
+
+    @cached_property
+    def columns(self) -> Rows:
+        return described_columns(self.model.catalogue)
 
     def unmatched(self, kind: str, **lists: Sequence[str | int] | None) -> list[str]:
         """Return a warning for each allow or deny list that has ids, none of which is a known item or user."""
@@ -76,6 +81,9 @@ class Served:
         answers.rerank([item], shoppers[-1])
         single.similar(item).records()
         single.for_history([item], allow=[item])  # Takes a table of cut rows on to the graph.
+        kinds = self.model.catalogue.kinds if self.model.catalogue else {}
+        for name in [name for name, kind in kinds.items() if kind != "vector"][:1]:
+            single.for_history([item], limit_per={name: 1})
         for ask in answers.together, answers.audience:
             with suppress(SettingError):  # The model cannot answer that question.
                 next(ask([item]))

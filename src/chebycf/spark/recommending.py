@@ -16,6 +16,7 @@ from chebycf.data.options import ReadOptions
 from chebycf.data.reading.columns import only_column, usual_columns
 from chebycf.data.reading.id_lists import list_columns, read_id_list
 from chebycf.errors import SettingError, warn_unmatched
+from chebycf.model.conditions import Span, caps_by_column, conditions
 from chebycf.model.model import Model
 from chebycf.model.requests import Ids, as_sequence, question, stranger_text
 from chebycf.model.restrictions import ItemList, plain_list
@@ -36,6 +37,9 @@ def recommend(
     users: DataFrame | Ids | None = None,
     allow: DataFrame | ItemList = None,
     deny: DataFrame | ItemList = None,
+    where: Mapping[str, Any] | None = None,
+    limit_per: Mapping[str, int] | None = None,
+    include_cold: bool = False,
     exclude_seen: bool = True,
     horizon: Horizon | None = None,
     **options: Unpack[ReadOptions],
@@ -49,7 +53,7 @@ def recommend(
     frame : pyspark.sql.DataFrame
         Events, of the fitted log or of another. They are read by the model's rules, unless further keywords such as
         `user_column` override them. Unknown items are ignored.
-    n, exclude_seen, horizon
+    n, where, limit_per, include_cold, exclude_seen, horizon
         As for `Model.recommend`.
     users : pyspark.sql.DataFrame or ids, optional
         Left out, every user of `frame`. One who has no events there gets the most popular items.
@@ -64,6 +68,7 @@ def recommend(
     if not isinstance(model, Model):
         raise SettingError(f"model must be what fit or chebycf.load returns, not a {type(model).__name__}.")
     context, n, asked = context_of(frame), whole_number("n", n, 1), question(exclude_seen, horizon)
+    shared = _checked(model, where, limit_per) | {"include_cold": include_cold}
     with plain_errors():
         reading, events = Reading.of(frame, _without_idle_times(model, options), model.rules)
         sources, lists = (
@@ -77,7 +82,7 @@ def recommend(
             _check_matches(name, sources.get(name, lists.get(name)), model, sources.get("users", events))
         label = _label_type({sources[name].schema["user"].dataType for name in ("events", "users") if name in sources})
         reading, is_integer = reading.for_parts(events), label == LongType()
-        task = _Lister(ship(context, model), reading, tuple(sources), n, asked, lists, is_integer)
+        task = _Lister(ship(context, model), reading, tuple(sources), n, asked, lists | shared, is_integer)
     has_titles = model.catalogue is not None and model.catalogue.has_titles
     schema = (
         f"user_id {'long' if is_integer else 'string'}, item_id {'string' if model.items.is_text else 'long'}, "
@@ -96,7 +101,7 @@ class _Lister:
     sources: tuple[str, ...]
     n: int
     question: Question
-    lists: Mapping[str, ItemList]
+    limits: Mapping[str, Any]
     has_integer_users: bool
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -106,7 +111,7 @@ class _Lister:
         parts = {source: _rows_of(source, rows) for source in self.sources}
         events = self.reading.events(parts.pop("events"))
         users = _distinct(parts.pop("users")["user"]) if "users" in parts else None
-        lists: Any = {**self.lists, **{name: read_id_list(part) for name, part in parts.items()}}
+        lists: Any = {**self.limits, **{name: read_id_list(part) for name, part in parts.items()}}
         tables = shipped(self.model_name).recommend_batches(
             users, n=self.n, progress=False, events=events, **self.question._asdict(), **lists
         )
@@ -115,6 +120,13 @@ class _Lister:
             kinds[0] = pa.int64() if self.has_integer_users else pa.string()
             for batch in table.to_batches(_ROWS_PER_BATCH):
                 yield batch.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
+
+
+def _checked(model: Model, where: Mapping[str, Any] | None, limit_per: Mapping[str, int] | None) -> dict[str, Any]:
+    """Return both in plain containers. A fault is found here, and not in an executor."""
+    wanted, caps = conditions(where, model.catalogue), caps_by_column(limit_per, model.catalogue)
+    plain = {name: {"min": own.least, "max": own.most} if isinstance(own, Span) else own for name, own in wanted}
+    return {"where": plain, "limit_per": dict(caps)}
 
 
 def _without_idle_times(model: Model, options: Mapping[str, Any]) -> Mapping[str, Any]:

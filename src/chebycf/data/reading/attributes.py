@@ -61,7 +61,7 @@ class Typing:
         text = trimmed(column).dictionary_encode()
         words = pc.utf8_lower(text.dictionary)
         numbers = pc.if_else(pc.match_substring_regex(words, r"^-?\d+(\.\d*)?$"), words, None).cast(pa.float64())
-        flags = pc.coalesce(_flags(words), pc.greater(numbers, 0))
+        flags = pc.coalesce(flags_of(words), pc.greater(numbers, 0))
         if len(odd := text.dictionary.filter(pc.and_not(flags.is_null(), pc.is_in(words, _NOTHING)))):
             raise DataError(f"{where} holds {odd[0].as_py()!r}. Write yes or no, true or false, or a number in stock.")
         return flags.take(text.indices)
@@ -69,7 +69,7 @@ class Typing:
     def _of_distinct(self, text: pa.Array, where: str) -> pa.Array:
         words = pc.utf8_lower(text)
         is_given = pc.invert(pc.is_in(words, _NOTHING))
-        flags = _flags(words)
+        flags = flags_of(words)
         if 0 < len(flags) - flags.null_count == is_given.true_count:
             return flags
         if _holds(text[:_SAMPLE], r"\d") and not _holds(text, _CODE):
@@ -124,7 +124,7 @@ def _labels(lists: pa.Array) -> pa.Array:
     return joined_labels(lists, np.arange(len(lists)), len(lists))
 
 
-def _flags(words: pa.Array) -> pa.Array:
+def flags_of(words: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(words, _YES), True, pc.if_else(pc.is_in(words, _NO), False, None))
 
 
