@@ -224,7 +224,7 @@ def test_an_explanation_gives_reasons_in_the_log_s_words(model, plain):
     assert typed[0, "history"] == 'viewed it 2 times, put it in the cart, "compare" on it, bought it'
     given = reasons(plain, [0], 1)
     assert given[1, "popular"] == "popular"
-    assert given[0, "history"] in {"often chosen with this", "liked by people who like this"}
+    assert given[0, "history"] in {"often chosen by the same people as this", "liked by people who like this"}
 
 
 def test_the_reason_is_the_order_where_only_that_links_two_items():

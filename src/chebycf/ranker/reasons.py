@@ -11,9 +11,10 @@ from chebycf.ranker.setting import Setting
 from chebycf.scoring.history import History
 
 AGAINST = "this counts against it"
-NO_BEARING = "this has no bearing on it"
+LITTLE_BEARING = "this has little bearing on it"
 ALIKE = "described like this"
 
+_TRACE = 0.02
 _DEEDS = {
     "viewed it": "view views viewed pageview productview viewitem pv",
     "clicked it": "click clicks clicked",
@@ -37,14 +38,15 @@ _OF_TABLES = {
 
 def signal_reasons(layout: Layout, setting: Setting, history: History) -> list[str]:
     """Return what each signal says of an item of the history."""
-    together = f"often {'bought' if _is_shop(setting, history) else 'chosen'} with this"
+    together = f"often {'bought' if _is_shop(setting, history) else 'chosen'} by the same people as this"
     given = {table: _OF_TABLES.get(table, together) for family in layout.families for table in family.readings}
     return [given.get(signal.partition(":")[0], "liked by people who like this") for signal in layout.signals]
 
 
 def with_signs(reasons: NDArray[np.object_], parts: NDArray[np.floating]) -> NDArray[np.object_]:
-    """Keep the reasons of the parts that are positive."""
-    return np.where(parts > 0, reasons, np.where(parts < 0, AGAINST, NO_BEARING).astype(object))
+    """Keep the reasons of the parts that are positive, and not a mere trace beside the largest."""
+    trace = _TRACE * np.abs(parts).max(initial=0)
+    return np.where(parts > trace, reasons, np.where(parts < -trace, AGAINST, LITTLE_BEARING).astype(object))
 
 
 def own_past(setting: Setting, history: History, item: int, kinds: tuple[str, ...]) -> str:

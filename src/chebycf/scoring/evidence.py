@@ -10,7 +10,7 @@ _SMALLEST_LOSS = 0.005  # As a share of the score.
 
 def evidence_lines(evidence: dict[str, Any] | None) -> list[str]:
     if evidence is None:
-        return ["The log has too few users to measure the lists on, so they rest mostly on fixed weights."]
+        return ["Too few users have both earlier and held-out events, so the lists could not be measured."]
     scores, baseline = evidence["scores"], evidence["baseline"]
     lines = [f"Validated on {evidence['users']:,} users, holding out {evidence['held_out']}:"]
     for name, own in scores.items():

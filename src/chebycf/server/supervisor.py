@@ -31,7 +31,7 @@ _GRACE_SECONDS = 10
 # Longer than a load balancer's usual 60 s, or it would now and then reuse a connection just as we close it.
 _KEEP_ALIVE_SECONDS = 75
 # A worker that is still importing NumPy on a busy machine must not be taken for a hung one.
-_HUNG_SECONDS = 15
+_HUNG_SECONDS = 60
 _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
