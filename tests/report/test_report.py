@@ -14,7 +14,7 @@ from released.write_files import learned
 
 import chebycf
 from chebycf.methods.registry import METHODS
-from chebycf.report import Report, plots
+from chebycf.report import Report, pages, plots
 from chebycf.report.curves import tuning_curves
 from chebycf.report.response import response_of
 
@@ -23,6 +23,12 @@ MEASURED = ["accuracy", "activity", "tail", "popularity"]
 
 def images(page):
     return re.findall(r'<img id="(\w+)"', page)
+
+
+@pytest.fixture
+def blank_images(monkeypatch):
+    """Laying figures out is most of a page's cost, and the first test and the browser's cover it."""
+    monkeypatch.setitem(pages._TEMPLATES.filters, "data_url", lambda figure: "data:,")
 
 
 def test_the_command_writes_a_page_with_every_part(run, tmp_path, parts):
@@ -44,6 +50,7 @@ def test_the_command_writes_a_page_with_every_part(run, tmp_path, parts):
     assert not re.search(r"<script|<link|https?:|src=\"(?!data:)", page)
 
 
+@pytest.mark.usefixtures("blank_images")
 def test_a_ranker_without_test_events_has_every_figure():
     model = chebycf.fit(clustered(400, 240), chebycf.Ranker(rank=32))
     report, losses = Report(model), model.validation["signals"]
@@ -55,6 +62,7 @@ def test_a_ranker_without_test_events_has_every_figure():
     assert f"measured it on {model.validation['users']:,} users" in page
 
 
+@pytest.mark.usefixtures("blank_images")
 def test_a_filter_that_the_first_release_chose_shows_its_contenders():
     page = Report(chebycf.load(Path(__file__).parents[1] / "released/files/chosen.chebycf"), tuning=False).html()
     assert images(page) == [*MEASURED, "response", "validation"]
@@ -82,9 +90,10 @@ def test_every_method_has_a_response_and_curves(parts, name):
     if curves is not None:
         assert curves.is_own == (name not in ("learned", "chebyshev"))
         assert (curves.points.groupby("setting")["is_own"].sum() == 1).all()
-        assert len(plots.tuning(curves.points, 10).panels) == curves.points["setting"].nunique()
+        assert len(plots.tuning(curves.points, 10).figure().axes) == curves.points["setting"].nunique()
 
 
+@pytest.mark.usefixtures("blank_images")
 def test_a_compiled_model_without_test_events_or_ids(timed_model):
     page = Report(timed_model.compile(), examples=0, tuning=False).html()
     assert images(page) == [*MEASURED, "response"]
@@ -120,6 +129,7 @@ def test_figures_come_by_name_and_leave_matplotlibs_settings_alone(timed_model, 
             report.figure(name)
 
 
+@pytest.mark.usefixtures("blank_images")
 def test_ids_and_titles_stay_text(marked_up):
     model, user, texts = marked_up
     page = Report(model, examples=[user], title="<u>\x1b", tuning=False).html()
