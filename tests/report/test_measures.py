@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from graphs import clustered, shop
 from numpy.polynomial.chebyshev import chebval
@@ -96,7 +97,7 @@ def test_the_recall_of_the_head_is_that_of_its_held_out_pairs(comparison, timed_
 
 def test_each_question_is_measured_on_the_lists_that_the_model_serves():
     train, test = chebycf.split(shop(), keep_repeats=True)
-    model = chebycf.fit(train)
+    model = chebycf.fit(train, catalogue=pd.DataFrame({"item_id": range(125), "available": np.arange(125) % 9 > 0}))
     answers, split = questions_of(model, test, 5, "most popular", chebycf.Popular())
     next_item, basket, again, alike, together, audience = (answer.verdict for answer in answers)
     assert split is None

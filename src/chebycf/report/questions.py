@@ -105,7 +105,9 @@ def _about_items(model: Model, test: Events, n: int) -> Iterator[Answer]:
     targets = Vocabulary(items.take(sample))
 
     def listed(rank: Rank, task: Task, length: int) -> Indices:
-        eligible = lister.eligibility(len(task.users), np.arange(len(task.items), dtype=np.int32))
+        eligible = lister.eligibility(len(task.users), every := np.arange(len(task.items), dtype=np.int32))
+        if task.items is train.users:  # What is out of stock says nothing of them.
+            eligible = eligible._replace(candidates=every)
         return rank(History.one_each(items.indices_of(task.users)), Question(), eligible, length, no_progress).items
 
     def related(question: str, wanted: str, rank: Rank, marks: Marks) -> Iterator[Answer]:
