@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from chebycf.kernels.threads import available_cores
+from chebycf.model.answers import Answers
 from chebycf.server import metrics, queueing
-from chebycf.server.served import Served
 
 THREADS = available_cores() + 1
 
@@ -30,10 +30,10 @@ def wait_for(condition):
 def busy(client_of, chain_model, monkeypatch):
     client, gate, begun, connections = client_of(chain_model), threading.Event(), [], []
 
-    def held(served, item, **_):
+    def held(answers, whom, item, **_):
         begun.append(item)
         gate.wait(60)
-        return []
+        return SimpleNamespace(records=list)
 
     def ask(item):
         connections.append(connection := http.client.HTTPConnection("127.0.0.1", client.base_url.port, timeout=60))
@@ -42,7 +42,7 @@ def busy(client_of, chain_model, monkeypatch):
             client.get("/health").raise_for_status()
         return connection
 
-    monkeypatch.setattr(Served, "explain", held)
+    monkeypatch.setattr(Answers, "explain", held)
     monkeypatch.setattr(queueing, "LONGEST_WAIT_SECONDS", 60)
     monkeypatch.setattr(queueing, "MOST_WAITING", THREADS + 2)
     running = [ask("first") for _ in range(THREADS)]
