@@ -33,8 +33,12 @@ class OutputError(ChebyCFError):
 
 
 class UnmatchedIdsWarning(UserWarning):
-    """A list of ids has no effect, because the model knows none of them."""
+    """Ids have no effect, because the model does not know them."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
 def warn_unmatched(message: str) -> None:
-    warnings.warn(message, UnmatchedIdsWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    warn(message, UnmatchedIdsWarning)

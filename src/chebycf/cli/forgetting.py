@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import chebycf
-from chebycf.cli.id_lists import Encoding, say_unknown
+from chebycf.cli.id_lists import Encoding
 from chebycf.cli.options import Device, ModelFile, Quiet, Threads
 from chebycf.cli.saving import ChangedOutput, check_model_output, save_changed
 from chebycf.errors import DataError, SettingError
@@ -31,23 +31,20 @@ def forget(
     if not (user or item or users or items):
         raise SettingError("Say what to forget, with --user, --item, --users or --items.")
     check_model_output(output, *map(str, (users or []) + (items or [])))
-    user_ids, item_ids = _ids(user, users, encoding), _ids(item, items, encoding)
+    user_ids, item_ids = _ids(user, users, encoding, of_users=True), _ids(item, items, encoding, of_users=False)
 
     def without(old: chebycf.Model) -> chebycf.Model:
-        # Even with --quiet: a misspelt id leaves someone in the model.
-        say_unknown(old.events.users, user_ids, "users are not in the model", quiet=False)
-        say_unknown(old.items, item_ids, "items are not in the model", quiet=False)
         return old.forget(users=user_ids, items=item_ids, progress=not quiet)
 
     save_changed(model, without, output, quiet, device=device, threads=threads)
 
 
-def _ids(given: list[str] | None, files: list[Path] | None, encoding: str | None) -> list[Any]:
+def _ids(given: list[str] | None, files: list[Path] | None, encoding: str | None, *, of_users: bool) -> list[Any]:
     from chebycf.data.reading.id_lists import read_id_list
 
     ids: list[Any] = list(given or ())
     for file in files or ():
-        if isinstance(listed := read_id_list(file, encoding=encoding), dict):
+        if isinstance(listed := read_id_list(file, encoding=encoding, of_users=of_users, by_target=False), dict):
             raise DataError(f"{file} is a table of users and items. Give a file of one id a line.")
         ids += listed
     return ids

@@ -10,10 +10,16 @@ from numpy.typing import NDArray
 from chebycf.data.pairs import AMOUNTS_PER_WEIGHT, Codes, Pairs, to_amounts
 from chebycf.data.sorting import sort_order, starts_of_runs
 from chebycf.kernels.arrays import Doubles, Indices, Longs
+from chebycf.scoring.history import UNKNOWN_KIND
 
 NO_BASKET = -1
 
-_STAND_INS = {"times": np.nan, "weights": np.float32(1), "baskets": np.int32(NO_BASKET)}
+_STAND_INS = {
+    "times": np.nan,
+    "weights": np.float32(1),
+    "kinds": np.uint8(UNKNOWN_KIND),
+    "baskets": np.int32(NO_BASKET),
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from chebycf.data.events import Events
 from chebycf.data.lists import RankedLists
 from chebycf.data.options import ReadOptions, option
+from chebycf.data.padding import refuse_other_padding
 from chebycf.data.reading import Source, read_events, read_events_like
 from chebycf.data.reading.ranked_lists import read_lists
 from chebycf.errors import DataError, SettingError
 from chebycf.evaluation.cases import Cases, only_targets
 from chebycf.evaluation.estimates import standard_error
+from chebycf.evaluation.leaks import refuse_leak
 from chebycf.evaluation.task import Task, checked_cutoffs
 from chebycf.kernels.arrays import Longs, SparseRows
 from chebycf.model.container import is_model_file
@@ -100,6 +102,7 @@ def evaluate(
         return _of_lists(model, read_test(None, test, reporter, **options), cutoffs)
     train = model.events
     events = _read(train, test, reporter, options)
+    refuse_leak(train, events, exclude_seen=exclude_seen)
     whom = model.answers.users(events.users.ids, recent)
     asked = whom.question(exclude_seen, "next" if stepwise and horizon is None else horizon)
     cases = (Cases.by_step if stepwise else Cases.by_user)(train, events, whom.histories(slice(0, whom.count)))
@@ -158,6 +161,8 @@ def _read(train: Events | None, test: Source, reporter: Reporter, options: ReadO
     if train is not None:
         _check_width(train, test)
     events = read_events(test, **options) if train is None else read_events_like(train, test, **options)
+    if train is not None:
+        refuse_other_padding(train, events)
     reporter.remark(str(events.report))
     return events
 

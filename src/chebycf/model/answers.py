@@ -15,7 +15,17 @@ from chebycf.model.fitted import Fitted
 from chebycf.model.listing import Lister, Rank, Ranked
 from chebycf.model.machine import Machine
 from chebycf.model.recent import Recent, RecentEvents
-from chebycf.model.requests import Basket, Id, Ids, Subjects, as_sequence, history, known_indices, question
+from chebycf.model.requests import (
+    Basket,
+    Id,
+    Ids,
+    Subjects,
+    as_sequence,
+    history,
+    known_indices,
+    question,
+    warn_if_unknown,
+)
 from chebycf.model.restrictions import Limits, Listable, Restrictions
 from chebycf.model.results import Result, Results
 from chebycf.model.stock import Stock
@@ -57,7 +67,7 @@ class Answers:
         available = stock.available.candidates if stock and stock.available else None
         self.lister = Lister(fitted.engine, machine, len(fitted.items), available)
         self.results = Results(fitted.every_item, fitted.catalogue)
-        self._items = Listable("item", fitted.every_item, self.lister.every_item, stock)
+        self._items = Listable("item", fitted.every_item, self.lister.every_item, stock, fitted.rules)
 
     def users(
         self,
@@ -90,6 +100,8 @@ class Answers:
             if items is None:
                 raise SettingError("Give a user, a history or both.")
             fresh = history(self._fitted.every_item, items)
+            if not len(fresh.items):
+                warn_if_unknown(self._fitted.every_item, [items], "the history")
             return Whom(None, lambda _: fresh, "next")
         if items is None:
             return self.users([user], must_know=must_know)

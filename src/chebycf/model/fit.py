@@ -15,7 +15,7 @@ from chebycf.methods.extended import ExtendedChebyCF
 from chebycf.methods.ranker import Ranker
 from chebycf.model.coverage import catalogue_for
 from chebycf.model.fitted import Fitted
-from chebycf.model.intake import read_reported
+from chebycf.model.intake import read_reported, suggest_target
 from chebycf.model.machine import Machine
 from chebycf.model.model import Model
 from chebycf.progress import Reporter
@@ -71,6 +71,7 @@ def fit(
     if given is not None and given.has_titles:
         options["titles"] = False
     events = read_reported(partial(read_events, source), options, machine, reporter)
+    suggest_target(events, reporter)
     with machine.backend() as backend:
         training = Training(events, catalogue_for(events, given), tolerance, seed, table, backend, reporter)
         return Model(Fitted.of(method or Ranker(), training), machine)

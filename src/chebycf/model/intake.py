@@ -7,8 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from chebycf.data.catalogue import Catalogue
 from chebycf.data.events import ALREADY_KNOWN, Events, ReadReport, counted
-from chebycf.errors import DataError, warn_unmatched
+from chebycf.data.ids import spell
+from chebycf.data.options import option
+from chebycf.data.padding import refuse_other_padding
+from chebycf.data.reading.columns import listed_names
+from chebycf.errors import DataError, warn, warn_unmatched
 from chebycf.model.machine import Machine
 from chebycf.progress import Reporter
 
@@ -42,6 +47,7 @@ def remark_on_reading(report: ReadReport, doubtful: Counter[tuple[str, str]], re
 
 
 def merged_reported(old: Events, new: Events, reporter: Reporter) -> Events:
+    refuse_other_padding(old, new)
     merged = old.merged(new)
     sides = ("user", old.users, new.users, merged.users), ("item", old.items, new.items, merged.items)
     turned = " and ".join(kind for kind, before, _, after in sides if after.is_text and not before.is_text)
@@ -54,19 +60,53 @@ def merged_reported(old: Events, new: Events, reporter: Reporter) -> Events:
     reporter.remark(f"The model gains {gains}." + f" Not all are numbers, so {turned} ids are now text." * bool(turned))
     if n_known := merged.report.dropped.get(ALREADY_KNOWN, 0) - old.report.dropped.get(ALREADY_KNOWN, 0):
         reporter.remark(f"The model had {n_known:,} of these events already, and counts them once.")
+    _report_kinds(old, new, merged, reporter)
     return merged
 
 
-def without_reported(events: Events, users: Any, items: Any, reporter: Reporter) -> Events:
-    for kind, known, ids in ("user", events.users, users), ("item", events.items, items):
-        found = known.indices(ids)
-        if len(found):
-            reporter.remark(
-                f"The log has {np.count_nonzero(found >= 0):,} of the {counted(len(found), kind)} to forget."
+def suggest_target(events: Events, reporter: Reporter) -> None:
+    if len(events.kinds) > 1 and not events.targets:
+        reporter.remark(
+            f"None of the event types {listed_names(events.kinds)} is a usual word for a purchase, so all are "
+            f"predicted alike. Name the one that matters with {option('target')}."
+        )
+
+
+def _report_kinds(old: Events, new: Events, merged: Events, reporter: Reporter) -> None:
+    """A purchase that has been renamed would count as a mere view, and its item be recommended again."""
+    added, targets = [kind for kind in merged.kinds if kind not in old.kinds], old.report.targets
+    news = f"The new events bring {counted(len(added), 'new event type')}: {listed_names(added)}. " if added else ""
+    if targets and new.kinds and set(targets).isdisjoint(new.kinds):
+        news += f"None of the new events is of the target type {listed_names(targets)}. "
+    if merged.report.targets != targets:
+        warn(f"{news}The target is now {listed_names(merged.report.targets)}. To choose, fit with {option('target')}.")
+    elif added and targets and set(targets).isdisjoint(new.kinds):
+        warn(f"{news}If it was renamed, give it its old name, or fit again with both names in {option('target')}.")
+    elif news:
+        reporter.remark(news.strip())
+
+
+def without_reported(events: Events, catalogue: Catalogue | None, users: Any, items: Any, reporter: Reporter) -> Events:
+    """A mistyped id leaves someone in the model, so even one is a warning."""
+    has_user, has_item = events.users.indices(users) >= 0, events.items.indices(items) >= 0
+    if catalogue is not None:
+        has_item |= catalogue.items.indices(items) >= 0
+    for kind, ids, is_known in ("user", users, has_user), ("item", items, has_item):
+        if len(unknown := np.flatnonzero(~is_known)):
+            warn_unmatched(
+                f"{len(unknown):,} of {len(ids):,} {kind}s are not in the model; the first is "
+                f"{spell(ids[unknown[0]])!r}." + f" It has none of the {kind}s to forget." * (not is_known.any())
             )
-        if len(found) and found.max() < 0:
-            warn_unmatched(f"The model has events of none of the {kind}s to forget. Check how their ids are written.")
-    return events.without(users, items)
+    left = events.without(users, items)
+    n_users, n_items = (
+        len({spell(ids[place]) for place in np.flatnonzero(is_known)})
+        for ids, is_known in ((users, has_user), (items, has_item))
+    )
+    reporter.remark(
+        f"Erased {counted(n_users, 'user')} and {counted(n_items, 'item')}, with "
+        f"{counted(events.report.n_rows - left.report.n_rows, 'event')}."
+    )
+    return left
 
 
 def check_orientation(events: Events, source: Any) -> None:

@@ -433,9 +433,7 @@ class Model:
         """
         reporter = Reporter(progress)
         users, items = as_sequence("users", users), as_sequence("items", items)
-        is_listed = self.catalogue is not None and (self.catalogue.items.indices(items) >= 0).any()
-        is_logged = (self.items.indices(items) >= 0).any()
-        events = without_reported(self.events, users, () if is_listed and not is_logged else items, reporter)
+        events = without_reported(self.events, self.catalogue, users, items, reporter)
         left = self.catalogue.without(items) if self.catalogue else None
         if left and self.events.catalogue:  # The log put these items into the catalogue.
             left = left.without(self.item_ids[events.items.indices_of(self.items) < 0])

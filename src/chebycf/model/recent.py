@@ -14,7 +14,7 @@ from chebycf.data.reading import Source, read_events_like
 from chebycf.errors import EmptySourceError, SettingError, warn_unmatched
 from chebycf.kernels.arrays import Longs, frozen
 from chebycf.model.plain_rows import names_items, plain_rows
-from chebycf.model.requests import Basket, Subjects, history
+from chebycf.model.requests import Basket, Subjects, history, warn_if_unknown
 from chebycf.scoring.history import JUST_NOW, UNKNOWN_KIND, History
 
 type RecentEvents = Source | Mapping[Any, Basket]
@@ -36,13 +36,20 @@ class Recent(NamedTuple):
             return cls.of_baskets(log, source)
         if isinstance(source, list | tuple) and source and log.items.index(source[0]) >= 0:
             raise SettingError("recent is a list of items, which does not say whose they are. Pass {user: items}.")
-        return cls._of(log, *(plain_rows(log, source) or _read_rows(log, source, encoding)))
+        users, rows = plain_rows(log, source) or _read_rows(log, source, encoding)
+        recent = cls._of(log, users, rows)
+        if len(users) and not len(recent.histories.items):
+            warn_unmatched("The model knows no item in recent, so it does nothing. Check how ids are written.")
+        return recent
 
     @classmethod
     def of_baskets(cls, log: Events, baskets: Mapping[Any, Basket]) -> Self:
         """Take each user's items as `recommend_for` does."""
         each = [history(log.items, basket) for basket in baskets.values()] or [History.empty(0)]
         users = np.arange(len(each)).repeat([len(own.items) for own in each])
+        if not len(users):
+            is_reversed = log.items.is_text and (log.items.indices(list(baskets)) >= 0).any()
+            warn_if_unknown(log.items, baskets.values(), "recent" + " (which maps users to items)" * bool(is_reversed))
         weights: Any = None
         if log.is_weighted:
             weights = np.concatenate([np.ones(len(own.items)) if own.weights is None else own.weights for own in each])
@@ -110,10 +117,7 @@ def _read_rows(log: Events, source: Any, encoding: str | None) -> tuple[Any, Eve
         events = read_events_like(log, source, encoding=encoding, ordered=None if isinstance(source, Events) else True)
     except EmptySourceError:
         return [], EventRows(np.empty(0, np.int32), np.empty(0, np.int32))
-    rows = events.over(log.items, log.kinds).rows()
-    if not len(rows) and (log.users.indices_of(events.users) < 0).all():
-        warn_unmatched("The model knows no user and no item in recent, so it does nothing. Check how ids are written.")
-    return events.users.ids, rows
+    return events.users.ids, events.over(log.items, log.kinds).rows()
 
 
 def _overlap(earlier: History, later: History) -> bool:

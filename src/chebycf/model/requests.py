@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from chebycf.checks import number, one_of
 from chebycf.data.ids import Vocabulary, spell
-from chebycf.errors import SettingError, UnknownIdError
+from chebycf.errors import SettingError, UnknownIdError, warn_unmatched
 from chebycf.kernels.arrays import Longs, SparseRows
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Horizon, Question
@@ -87,6 +87,13 @@ def history(items: Vocabulary, ids: Basket) -> History:
     given = np.array([number(f"The weight of {item!r}", weight, 0, 1e30) for item, weight in ids.items()])
     weights = np.bincount(places, given[indices >= 0], len(columns))
     return History.of_rows(SparseRows.row(columns[weights > 0], weights[weights > 0]))
+
+
+def warn_if_unknown(items: Vocabulary, baskets: Iterable[Basket], name: str) -> None:
+    """Say why histories came out empty, unless they were given so."""
+    ids = [item for basket in baskets for item in as_sequence("items", basket)]
+    if ids and items.indices(ids).max() < 0:
+        warn_unmatched(f"The model knows none of the items in {name}, such as {spell(ids[0])!r}, and ignores them.")
 
 
 class Subjects(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 
 from chebycf.checks import whole_number
 from chebycf.data.ids import Vocabulary, spell
+from chebycf.data.options import Rules
 from chebycf.data.reading.columns import usual_columns
 from chebycf.data.reading.id_lists import read_id_list
 from chebycf.errors import SettingError, warn_unmatched
@@ -51,9 +52,18 @@ class Listable(NamedTuple):
     ids: Vocabulary
     every: Indices
     stock: Stock | None = None
+    rules: Rules | None = None
 
 
-def plain_list(name: str, lists: ItemList, items: Vocabulary, *, of_users: bool = False) -> Any:
+def plain_list(
+    name: str,
+    lists: ItemList,
+    items: Vocabulary,
+    *,
+    of_users: bool = False,
+    owners: Vocabulary | None = None,
+    rules: Rules | None = None,
+) -> Any:
     """Return None, a sequence of ids that holds for everyone, or a dict of each user's own sequence.
 
     In a dict, the key `...` holds a list for everyone as well.
@@ -62,7 +72,7 @@ def plain_list(name: str, lists: ItemList, items: Vocabulary, *, of_users: bool 
     if given is None:
         return None
     if hasattr(given, "columns"):
-        return read_id_list(given, of_users=of_users)
+        return read_id_list(given, users=owners, of_users=of_users, rules=rules)
     if isinstance(given, Mapping):
         return {owner: _ids(name, ids) for owner, ids in given.items() if ids is not None}
     if hasattr(given, "iloc") and given.dtype.kind == "O" and any(map(is_collection, given)):
@@ -100,7 +110,7 @@ class Restrictions:
         if not limits.keys() <= Limits.__optional_keys__:
             raise TypeError(f"This call takes no option {min(limits.keys() - Limits.__optional_keys__)!r}.")
         self.n = whole_number("n", limits.get("n", 10), 1)
-        self._kind, self._items, every_item, self._stock = listable
+        self._kind, self._items, every_item, self._stock, self._rules = listable
         self._catalogue = None if self._stock is None else self._stock.catalogue
         self._read_attributes(limits)
         self._subjects, self._count = subjects, 1 if subjects is None else len(subjects.indices)
@@ -170,7 +180,10 @@ class Restrictions:
         """Return the rising indices of a shared list. Keep any lists of the subjects' own."""
         if given is None:
             return None
-        shared = lists = plain_list(name, given, self._items, of_users=self._kind == "user")
+        owners = None if self._subjects is None else self._subjects.vocabulary
+        shared = lists = plain_list(
+            name, given, self._items, of_users=self._kind == "user", owners=owners, rules=self._rules
+        )
         if isinstance(lists, dict):
             shared = lists.pop(..., None)
             self._own[name] = self._own_lists(name, lists)

@@ -137,11 +137,11 @@ def _without_idle_times(model: Model, options: Mapping[str, Any]) -> Mapping[str
 def _lists(name: str, lists: Any, model: Model) -> Any:
     """Return each user's own lists as a frame of `user` and `item`, and any other in plain containers."""
     if isinstance(lists, DataFrame):
-        places = list_columns(lists.columns, f"The frame for {name}")
+        places = list_columns(lists.columns, f"The frame for {name}", model.rules)
         lists = lists.toDF(*map("c{}".format, range(len(lists.columns))))
         chosen = lists.select(*(lists[place].alias(role) for role, place in places.items()))
         return chosen if "user" in places else read_id_list(chosen.distinct().toArrow())
-    return plain_list(name, lists, model.every_item)
+    return plain_list(name, lists, model.every_item, rules=model.rules)
 
 
 def _check_matches(name: str, lists: Any, model: Model, users: DataFrame) -> None:

@@ -12,7 +12,7 @@ from chebycf.data.options import option
 from chebycf.data.reading.columns import could_name, key_of, named_columns, usual_columns
 from chebycf.data.reading.plan import IDS, Plan
 from chebycf.data.reading.table import HEAD_COLUMNS
-from chebycf.data.reading.times import NUMBER
+from chebycf.data.reading.times import NUMBER, time_reader
 from chebycf.errors import DataError
 from chebycf.progress import printable
 
@@ -21,6 +21,7 @@ _HANDFUL = 12
 _ROWS_SHOWN = 3
 _DATE = re.compile(r"(19|20)\d\d[-/.]\d\d?[-/.]\d\d?([ T].*)?|\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ](19|20)\d\d\b.*")
 _EPOCH = re.compile(r"([89]\d{8}|1\d{9})(\d{3}){0,3}(\.\d+)?")
+_DAY_NUMBER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")
 _FRACTION = re.compile(r"-?\d+[.,]\d+")
 _LIST = re.compile(r"[\[({].*,.*[\])}]|\d+([|,;] ?\d+)+|\w*\d(?:[ |,;]+\w*\d){3,}")
 _GUEST_WORD = re.compile(
@@ -130,20 +131,54 @@ def _guests(plan: Plan, events: Events, role: str) -> Iterator[str]:
 
 
 def _renamed(plan: Plan, earlier: Events) -> Iterator[str]:
-    """Without its column a rule is skipped, and returns would count as purchases."""
+    """Without its column a rule is skipped: returns would count as purchases, and an overlap twice."""
     table, known = plan.table, {*map(key_of, earlier.report.header), *_OUR_COLUMNS, ""}
-    kinds = {*earlier.kinds, *map(kind_named, plan.rules.event_weights or ())}
-    for role in plan.missing:
+    optional = ("basket",) if plan.rules.times is False else ("time", "basket")
+    lost = [role for role in optional if role in earlier.report.columns and role not in plan.positions]
+    for role in plan.missing + (lost if table.has_header else []):
         for place in (place for place in _unused(plan) if key_of(table.names[place]) not in known):
-            cells = [cell for cell in table.head[place] if cell]
-            are_numbers = bool(cells) and all(re.fullmatch(r"\W*\d[\d.,' ]*\W*", cell) for cell in cells)
-            is_event = not kinds.isdisjoint(map(kind_named, cells)) or (plan.rules.event_weights and not are_numbers)
-            if is_event if role == "event" else are_numbers:
+            if _could_play(plan, earlier, role, place):
                 yield (
                     f"It lacks the earlier log's {role} column {getattr(plan.earlier, role + '_column')!r}, and has "
                     f"the new column {table.names[place]!r}. If that is the one, name it with "
                     f"{option(role + '_column')}. If not, remove it."
                 )
+
+
+def _could_play(plan: Plan, earlier: Events, role: str, place: int) -> bool:
+    if not (cells := [cell for cell in plan.table.head[place] if cell]):
+        return False
+    if role == "time":
+        return _could_be_times(plan, earlier, place, cells)
+    if role == "basket":
+        return _could_be_baskets(plan, place, cells)
+    are_numbers = all(re.fullmatch(r"\W*\d[\d.,' ]*\W*", cell) for cell in cells)
+    if role != "event":
+        return are_numbers
+    kinds = {*earlier.kinds, *map(kind_named, plan.rules.event_weights or ())}
+    return not kinds.isdisjoint(map(kind_named, cells)) or bool(plan.rules.event_weights and not are_numbers)
+
+
+def _could_be_times(plan: Plan, earlier: Events, place: int, cells: list[str]) -> bool:
+    if all(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in cells):
+        # Any number reads as a time, but a price lies far below the earlier log's times.
+        first = 0.0 if earlier.times is None else np.nanmin(earlier.times, initial=np.inf)
+        return all(_EPOCH.fullmatch(cell) or _DAY_NUMBER.fullmatch(cell) or float(cell) >= first for cell in cells)
+    if not all(re.search(r"\d", cell) for cell in cells):
+        return False
+    try:
+        return time_reader(plan.table, place, plan.rules, strict=False) is not None
+    except DataError:  # They are dates whose order is in doubt.
+        return True
+
+
+def _could_be_baskets(plan: Plan, place: int, cells: list[str]) -> bool:
+    """A basket's id comes back, and always with the same user."""
+    head, user = plan.table.head, plan.positions["user"]
+    if user >= len(head) or not all(re.search(r"\d", cell) and not _DATE.fullmatch(cell) for cell in cells):
+        return False
+    owned = {(cell, owner) for cell, owner in zip(head[place], head[user], strict=True) if cell}
+    return len(owned) == len(set(cells)) < len(cells) and not any(map(_FRACTION.fullmatch, cells))
 
 
 def _rearranged(plan: Plan, earlier: Events, guessed: list[str]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from chebycf.data.ids import Vocabulary
-from chebycf.data.options import FileOptions, check_options
+from chebycf.data.options import FileOptions, Rules, check_options
 from chebycf.data.read_report import counted
 from chebycf.data.reading import Source
 from chebycf.data.reading.columns import header_test, item_columns, key_of, listed_names, named_columns, usual_columns
@@ -19,6 +19,9 @@ type Lists = list[Any] | dict[Any, list[Any]]
 
 # A list's first line is a header only if it could hardly be an id, as "book" or "song" could.
 _LIST_HEADER = re.compile(r"(items?|products?|sku|asin|isbn|.*(id|no|nr|number|code))")
+# Small numbers under such names are no users, though users may be numbered from 1.
+_MEASURE = re.compile(r"stock$|qty|quantity|^count|count$|price|cost|amount|units|inventory|onhand|available|size|year")
+_OTHER_ROLES = "title", "category", "time", "weight", "rating", "rank", "prediction"
 _JOINTS = ",", ", ", ";", "; ", "|", " | ", "::"
 _NO_SEPARATOR = "\x1f"
 
@@ -34,6 +37,8 @@ def read_id_list(
     users: Vocabulary | None = None,
     items: Vocabulary | None = None,
     of_users: bool = False,
+    rules: Rules | None = None,
+    by_target: bool = True,
 ) -> Lists:
     """Read a file or a table of items to allow or deny.
 
@@ -43,6 +48,10 @@ def read_id_list(
         A model's ids. They tell what the columns are where no header does.
     of_users : bool, default False
         Whether the lists are of users, for everyone or for each item. Users and items then change places throughout.
+    rules : Rules, optional
+        A model's. The names of its log's user and item columns count as usual ones.
+    by_target : bool, default True
+        False reads an audience as one list of users, whatever its `target_item_id`.
 
     Returns
     -------
@@ -51,7 +60,8 @@ def read_id_list(
         users and items, each user's items. An empty file gives an empty list.
     """
     check_options({"encoding": encoding})
-    names_roles = header_test({"user": None, "item": None, "id": None})
+    logged = {"user": rules.user_column, "item": rules.item_column} if rules else {"user": None, "item": None}
+    names_roles = header_test({**logged, "id": None})
 
     def names_list(cells: Sequence[str]) -> int:
         n_roles = names_roles(cells)
@@ -60,8 +70,14 @@ def read_id_list(
         return n_roles if n_roles > 1 or any(_LIST_HEADER.fullmatch(key_of(cell)) for cell in cells) else 0
 
     def read(table: Table) -> Lists:
-        named = _user_list_columns if of_users else list_columns
-        columns = named(table.names, table.label) if table.has_header else _unnamed_columns(table, users, items)
+        if not table.has_header:
+            columns = _unnamed_columns(table, users, items)
+        elif of_users:
+            columns = _user_list_columns(table.names, table.label, rules, by_target)
+        else:
+            columns = list_columns(table.names, table.label, rules)
+        if table.has_header and "user" not in columns and users is not None:
+            _refuse_unnamed_owners(table, columns["item"], users, "item" if of_users else "user")
         listed = table.with_ids(table.read(columns), {"item": columns["item"]})
         if "user" not in columns:
             return list(listed["item"].to_pylist())
@@ -82,10 +98,12 @@ def read_id_list(
         return []
 
 
-def list_columns(names: Sequence[str], label: str) -> dict[str, int]:
+def list_columns(names: Sequence[str], label: str, rules: Rules | None = None) -> dict[str, int]:
     """Return the positions of an allow or deny list's `item` column, and of its `user` column if it has one."""
-    users = usual_columns(names, "user")
-    items = [0] if len(names) == 1 else item_columns(names, usual_columns(names, "title")) or item_columns(names, [])
+    items = _as_logged(names, rules, "item")
+    items = items or item_columns(names, usual_columns(names, "title")) or item_columns(names, [])
+    items = [0] if len(names) == 1 else items
+    users = [place for place in _as_logged(names, rules, "user") if place not in items] or usual_columns(names, "user")
     if len(items) != 1 or len(users) > 1 or users == items:
         raise DataError(
             f"{label} must hold one item id a line, or a user_id and an item_id column. "
@@ -94,9 +112,31 @@ def list_columns(names: Sequence[str], label: str) -> dict[str, int]:
     return {"user": users[0], "item": items[0]} if users else {"item": items[0]}
 
 
-def _user_list_columns(names: Sequence[str], label: str) -> dict[str, int]:
-    users = [0] if len(names) == 1 else usual_columns(names, "user") or usual_columns(names, "id")
-    items = usual_columns(names, "item") or named_columns(names, "target_item_id")
+def _as_logged(names: Sequence[str], rules: Rules | None, role: str) -> list[int]:
+    """Return the column that has the name which a model's log gave this role, unless one has our own name for it."""
+    column = getattr(rules, f"{role}_column", None)
+    if not isinstance(column, str) or column.isdecimal():
+        return []
+    return named_columns(names, f"{role}_id") or named_columns(names, column)
+
+
+def _refuse_unnamed_owners(table: Table, listed: int, owners: Vocabulary, kind: str) -> None:
+    """Passing over a column of users would make each one's list hold for everyone."""
+    for place, (name, head) in enumerate(zip(table.names, table.head, strict=False)):
+        is_other = _MEASURE.search(key_of(name)) or any(usual_columns([name], role) for role in _OTHER_ROLES)
+        cells = [cell for cell in head if cell]
+        if place != listed and not is_other and cells and (owners.indices(cells) >= 0).mean() >= 0.5:
+            raise DataError(
+                f"Cannot be sure how to read {table.label}: its column {name!r} holds ids that the model knows. If it "
+                f"says whom each row is for, call it {kind}_id. If the list holds for everyone, remove it."
+            )
+
+
+def _user_list_columns(names: Sequence[str], label: str, rules: Rules | None, by_target: bool) -> dict[str, int]:
+    users = _as_logged(names, rules, "user") or usual_columns(names, "user") or usual_columns(names, "id")
+    users = [0] if len(names) == 1 else users
+    items = [place for place in _as_logged(names, rules, "item") if place not in users] or usual_columns(names, "item")
+    items = items or (named_columns(names, "target_item_id") if by_target else [])
     if len(users) != 1 or len(items) > 1 or users == items:
         raise DataError(
             f"{label} must hold one user id a line, or an item_id and a user_id column. "
