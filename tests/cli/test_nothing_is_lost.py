@@ -122,6 +122,22 @@ def test_forget_leaves_no_trace_of_the_ids_in_the_file(run):
     assert not [name for name in (b"annabel", b"cyrus", b"saucer") if name in Path("shop").read_bytes()]
 
 
+def test_forget_takes_an_audience_and_no_other_table(run):
+    Path("audience.csv").write_text("target_item_id,user_id,score,rank\na,u0,0.5,1\n")
+    Path("log.csv").write_text("user_id,item_id\nu1,a\n")
+    assert "Erased 1 user and 0 items" in run("forget", "shop", "--users", "audience.csv", "-o", "shop").err
+    assert "one id a line" in run("forget", "shop", "--users", "log.csv", "-o", "shop", fails=True).err
+
+
+def test_a_deny_file_may_name_its_columns_as_the_log_did(run):
+    Path("new.csv").write_text("Kunde,sku\nann,mug\nbo,mug\nbo,tea\ncy,mug\n")
+    Path("deny.csv").write_text("Kunde,sku\nann,tea\n")
+    run("fit", "new.csv", "-o", "shop", "--eta", 1, "--user-column", "Kunde")
+    lists = run("recommend", "shop", "--deny", "deny.csv", "--format", "csv").out
+    assert "cy,tea" in lists
+    assert "ann,tea" not in lists
+
+
 def test_forget_names_an_unknown_id_even_when_quiet_and_needs_one(run):
     assert "'anne'" in run("forget", "shop", "--user", "anne", "--user", "u0", "-o", "shop", "-q").err
     assert "--user" in run("forget", "shop", "-o", "shop", fails=True).err

@@ -15,6 +15,7 @@ from chebycf.errors import SettingError, UnmatchedIdsWarning
 
 if TYPE_CHECKING:
     from chebycf.data.ids import Vocabulary
+    from chebycf.data.options import Rules
 
 _ENCODING = "The encoding of the files that options name. [default: utf-8]"
 _OPTIONS: Options = {
@@ -50,13 +51,19 @@ class Lists:
         return [path for paths in self._files.values() for path in paths or ()]
 
     def limits(
-        self, listed: Vocabulary, owners: Vocabulary | None, asked_for: Sequence[str], quiet: bool, kind: str = "item"
+        self,
+        rules: Rules,
+        listed: Vocabulary,
+        owners: Vocabulary | None,
+        asked_for: Sequence[str],
+        quiet: bool,
+        kind: str = "item",
     ) -> dict[str, Any]:
         """Return the call's options. Its lists hold `listed`, which are of this `kind`.
 
         A table's rows are for the `owners`, where those are known, or for the strangers among those `asked_for`.
         """
-        return self._others | _read_lists(self._files, self.encoding, listed, owners, asked_for, quiet, kind)
+        return self._others | _read_lists(self._files, self.encoding, rules, listed, owners, asked_for, quiet, kind)
 
 
 makes_lists = takes_options("lists", _OPTIONS, Lists)
@@ -65,6 +72,7 @@ makes_lists = takes_options("lists", _OPTIONS, Lists)
 def _read_lists(
     files: dict[str, list[Path] | None],
     encoding: str | None,
+    rules: Rules,
     items: Vocabulary,
     owners: Vocabulary | None,
     asked_for: Sequence[str],
@@ -78,7 +86,9 @@ def _read_lists(
     for name, paths in files.items():
         by_owner: dict[Any, list[Any]] = defaultdict(list)
         for path in paths or ():
-            read = read_id_list(path, encoding=encoding, users=owners, items=items, of_users=kind == "user")
+            read = read_id_list(
+                path, encoding=encoding, users=owners, items=items, of_users=kind == "user", rules=rules
+            )
             own: dict[Any, list[Any]] = read if isinstance(read, dict) else {...: read}
             if isinstance(read, dict) and owners is not None and not _is_for_any(list(read), owners, asked_for):
                 _warn(f"{path} is a table, and has no row for a known id. Its first is for {next(iter(read))!r}.")

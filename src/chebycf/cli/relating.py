@@ -28,7 +28,7 @@ def _lists_of_items(name: str, description: str) -> Command:
     ) -> None:
         check_destination(output, format, model, *lists.files)
         loaded = chebycf.load(model, device=device, threads=threads)
-        limits = lists.limits(loaded.every_item, loaded.every_item, (), quiet)
+        limits = lists.limits(loaded.rules, loaded.every_item, loaded.every_item, (), quiet)
         batches = getattr(loaded, f"{name}_batches")(item or None, progress=not quiet, **limits)
         deliver(batches, output, format, quiet=quiet)
 
@@ -56,6 +56,6 @@ def audience(
     """List the users to tell about an item. Here --allow and --deny hold users: one a line, or item,user rows."""
     check_destination(output, format, model, *lists.files)
     loaded = chebycf.load(model, device=device, threads=threads)
-    limits = lists.limits(loaded.events.users, loaded.every_item, (), quiet, kind="user")
+    limits = lists.limits(loaded.rules, loaded.events.users, loaded.every_item, (), quiet, kind="user")
     batches = loaded.audience_batches(item or None, exclude_seen=not include_seen, progress=not quiet, **limits)
     deliver(batches, output, format, quiet=quiet)

@@ -62,7 +62,7 @@ def recommend(
         return
     cluster.refuse_machine(device, threads, history=history, recent=recent, format=format)
     loaded = chebycf.load(model)
-    request = {"users": user or None, **asked, **lists.limits(loaded.every_item, None, user or (), quiet)}
+    request = {"users": user or None, **asked, **lists.limits(loaded.rules, loaded.every_item, None, user or (), quiet)}
     if not (events and output):
         raise SettingError("--spark needs --events, the log as Parquet, and -o, a new folder for the lists.")
     cluster.recommend(spark, loaded, events, output, request)
@@ -191,5 +191,7 @@ def _whom(
 
 def _limits(lists: Lists, model: chebycf.Model, whom: Whom, quiet: bool) -> dict[str, Any]:
     if whom.subjects is None:
-        return lists.limits(model.every_item, None, (), quiet)
-    return lists.limits(model.every_item, whom.subjects.vocabulary, list(whom.subjects.strangers.values()), quiet)
+        return lists.limits(model.rules, model.every_item, None, (), quiet)
+    return lists.limits(
+        model.rules, model.every_item, whom.subjects.vocabulary, list(whom.subjects.strangers.values()), quiet
+    )

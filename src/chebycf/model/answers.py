@@ -193,9 +193,8 @@ class Answers:
     @cached_property
     def _audience(self) -> tuple[Rank, Listable]:
         log = self._fitted.required_events()
-        return self.lister.audience(log.histories), Listable(
-            "user", log.users, np.arange(len(log.users), dtype=np.int32)
-        )
+        users = Listable("user", log.users, np.arange(len(log.users), dtype=np.int32), rules=log.rules)
+        return self.lister.audience(log.histories), users
 
     def _with_recent(self, ids: Ids | None, recent: Recent, must_know: bool) -> Whom:
         subjects = recent.users if ids is None else Subjects.of(recent.log.users, ids)

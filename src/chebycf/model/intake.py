@@ -86,8 +86,8 @@ def _report_kinds(old: Events, new: Events, merged: Events, reporter: Reporter) 
         reporter.remark(news.strip())
 
 
-def without_reported(events: Events, catalogue: Catalogue | None, users: Any, items: Any, reporter: Reporter) -> Events:
-    """A mistyped id leaves someone in the model, so even one is a warning."""
+def without_ids(events: Events, catalogue: Catalogue | None, users: Any, items: Any) -> tuple[Events, str]:
+    """Return the events that are left, and what went. One mistyped id leaves someone in the model, so it warns."""
     has_user, has_item = events.users.indices(users) >= 0, events.items.indices(items) >= 0
     if catalogue is not None:
         has_item |= catalogue.items.indices(items) >= 0
@@ -102,11 +102,10 @@ def without_reported(events: Events, catalogue: Catalogue | None, users: Any, it
         len({spell(ids[place]) for place in np.flatnonzero(is_known)})
         for ids, is_known in ((users, has_user), (items, has_item))
     )
-    reporter.remark(
+    return left, (
         f"Erased {counted(n_users, 'user')} and {counted(n_items, 'item')}, with "
         f"{counted(events.report.n_rows - left.report.n_rows, 'event')}."
     )
-    return left
 
 
 def check_orientation(events: Events, source: Any) -> None:

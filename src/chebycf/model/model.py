@@ -26,7 +26,7 @@ from chebycf.model.answers import Answers, Whom
 from chebycf.model.container import Place
 from chebycf.model.coverage import catalogue_for, n_covered, n_titled, restocked
 from chebycf.model.fitted import Fitted
-from chebycf.model.intake import check_orientation, merged_reported, read_reported, without_reported
+from chebycf.model.intake import check_orientation, merged_reported, read_reported, without_ids
 from chebycf.model.listing import Lister, Ranked
 from chebycf.model.machine import Machine
 from chebycf.model.recent import RecentEvents
@@ -433,13 +433,16 @@ class Model:
         """
         reporter = Reporter(progress)
         users, items = as_sequence("users", users), as_sequence("items", items)
-        events = without_reported(self.events, self.catalogue, users, items, reporter)
+        events, erased = without_ids(self.events, self.catalogue, users, items)
         left = self.catalogue.without(items) if self.catalogue else None
         if left and self.events.catalogue:  # The log put these items into the catalogue.
             left = left.without(self.item_ids[events.items.indices_of(self.items) < 0])
         if events.users == self.events.users and events.items == self.items:
-            return Model(self._fitted.with_catalogue(left, self._machine, Reporter(False)), self._machine)
-        return Model(self._fitted.updated(events, left, None, self._machine, reporter), self._machine)
+            fitted = self._fitted.with_catalogue(left, self._machine, Reporter(False))
+        else:
+            fitted = self._fitted.updated(events, left, None, self._machine, reporter)
+        reporter.remark(erased)
+        return Model(fitted, self._machine)
 
     def compile(self, neighbours: int | None = None, *, progress: bool | None = None) -> Model:
         """Return the same model backed by an item table, whose cost for a list does not grow with the log.
