@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -122,6 +123,26 @@ def test_a_log_describes_its_items_and_not_its_users(saved):
     assert described(read_events(LOG).catalogue) == described(read_catalogue(LOG)) == expected
     assert read_events(LOG, titles=False).catalogue is None
     assert read_events(LOG[["user", "item"]].assign(name=LOG["user"].str.title())[LOG["item"] == 1]).catalogue is None
+
+
+def test_polars_frames_read_like_any_other():
+    log = pl.from_pandas(LOG.astype({"item": str}))
+    assert described(read_events(log).catalogue)[0] == described(read_catalogue(log))[0] == ("1", "Mug", ["Cups"])
+    frame = pl.DataFrame({"sku": ["a", None], "name": ["A", "B"], "tags": [["x", "y"], []], "v": [[0.0, 2.0], None]})
+    assert described(read_catalogue(frame)) == [("a", "A", ["x", "y"], [0, 1])]
+
+
+def test_a_blank_or_partly_missing_column_describes_nothing(saved):
+    assert read_events(saved("user,item,title\na,1,\nb,1,\n")).catalogue is None
+    assert (
+        read_events([saved("user,item,title\na,1,Mug\n", "a.csv"), saved("user,item\nb,2\n", "b.csv")]).catalogue
+        is None
+    )
+
+
+def test_many_numbered_columns_are_one_vector():
+    catalogue = read_catalogue({"sku": [1, 2], "size1": [1, 2]} | {f"emb_{place}": [1, None] for place in range(16)})
+    assert described(catalogue) == [(1, None, 1, [0.25] * 16), (2, None, 2, None)]
 
 
 def test_a_model_keeps_its_logs_titles_through_saving_updates_and_forgetting(tmp_path):

@@ -64,8 +64,12 @@ def test_the_lists_are_those_of_one_machine_for_each_question(spark, shop, model
 def test_shards_agree_on_types_and_keep_the_accuracy(spark, shop, monkeypatch):
     monkeypatch.setattr("chebycf.ranker.rehearsal._MOST_TURNS", 1)
     train, test = shop[:11_000], shop[11_000:].query("type == 'Purchase'")
-    here = chebycf.fit(train, ordered=True)
-    model = chebycf.spark.fit(spark.createDataFrame(train), ordered=True, shards=2)
+    ids = np.arange(shop["item_id"].max() + 7)
+    options = {"ordered": True, "catalogue": {"sku": ids, "shelf": [f"shelf {number % 6}" for number in ids]}}
+    here = chebycf.fit(train, **options)
+    model = chebycf.spark.fit(spark.createDataFrame(train), shards=2, **options)
+    assert model.info()["attribute_weights"] == {"shelf": 1}
+    assert model.recommend_for([0], n=1, allow=ids[-6:])["item_id"].item() % 6 == 0
     assert not spark.sparkContext._jsc.getPersistentRDDs()
     assert model.engine.setting.kinds == here.engine.setting.kinds == (2, 0)
     facts = "events", "signals", "horizon", "repeats"

@@ -46,7 +46,8 @@ def report_coverage(catalogue: Catalogue | None, items: Vocabulary, reporter: Re
         reporter.remark("No item of the log is in the catalogue, so no result will have a title.")
     else:
         reporter.remark(f"The catalogue covers {len(items) - len(missing):,} of the log's {len(items):,} items.")
-    if len(missing) and (pair := _spelt_otherwise(missing[:_SAMPLE], catalogue.items.take(np.arange(len(catalogue))))):
+    unused = catalogue.items.take(np.flatnonzero(items.indices_of(catalogue.items) < 0))
+    if len(missing) and (pair := _spelt_otherwise(missing[:_SAMPLE], unused)):
         warn_unmatched(f"The log has the id {pair[0]!r} where the catalogue has {pair[1]!r}. Write them alike.")
 
 

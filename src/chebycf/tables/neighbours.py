@@ -93,6 +93,14 @@ class Neighbours(NamedTuple):
         (offsets, scales, entries), added = self.part(slice(0, n_kept)), (0, n_rows - n_kept)
         return Neighbours(frozen(np.pad(offsets, added, "edge"), np.int64), as_floats(np.pad(scales, added)), entries)
 
+    def among(self, is_kept: NDArray[np.bool_]) -> Self:
+        """Return the table with only the marked items as neighbours."""
+        if is_kept.all():
+            return self
+        stays = is_kept[self.entries >> LEVEL_BITS]
+        offsets = frozen(self.offsets - np.flatnonzero(~stays).searchsorted(self.offsets), np.int64)
+        return self._replace(offsets=offsets, entries=frozen(self.entries[stays], np.uint32))
+
     def with_rows(self, is_new: NDArray[np.bool_], other: Neighbours) -> Self:
         """Take the marked rows from a table that has no others."""
         own = np.diff(self.offsets)

@@ -1,5 +1,8 @@
 """Telling what a column of a catalogue holds, and giving it the type that `Catalogue` keeps."""
 
+from collections import defaultdict
+from string import digits
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,6 +24,7 @@ _CODE = r"^0\d+$|^\d{16,}$"  # As a number it would lose its zeros or its last d
 _VECTOR = r"^(array\(|[\[({])\[?\s*[-+]?\d*\.?\d[^\pL]*([eE][^\pL]+)*(,\s*dtype=\w+\))?$|^([-+\d.eE]+[\s,;|]+){8}"
 _FRACTION = r"\.|[eE]-"
 _SHORTEST_VECTOR = 8  # Shorter lists of differing lengths may be prices or sizes.
+_FEWEST_JOINED = 16
 _MOSTLY = 0.9
 _SAMPLE = 200
 _ROWS_AT_ONCE = 1 << 13
@@ -102,6 +106,19 @@ def trimmed(column: pa.Array) -> pa.Array:
     """Return any plain values as text, with null for a blank."""
     is_spelt = is_text(column.type) or pa.types.is_boolean(column.type) or pa.types.is_temporal(column.type)
     return blanks_as_null(pc.utf8_trim_whitespace((column if is_spelt else plain_ids(column)).cast(pa.large_string())))
+
+
+def with_vectors_joined(attributes: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """Make one vector of many numbered columns of numbers, such as `emb_0` to `emb_383`."""
+    runs, joined = defaultdict(list), dict(attributes)
+    for name, column in attributes.items():
+        if name[-1:].isdecimal() and column.type == pa.float64():
+            runs[name.rstrip(digits).rstrip("_ .") or "vector"].append(name)
+    for stem, names in runs.items():
+        if len(names) >= _FEWEST_JOINED and stem not in attributes:
+            cells = np.stack([joined.pop(name).to_numpy(zero_copy_only=False) for name in names], axis=1)
+            joined[stem] = _vectors(pa.FixedSizeListArray.from_arrays(cells.ravel(), len(names)), stem)
+    return joined
 
 
 def _grouped(values: pa.Array, owners: NDArray[np.integer], n_items: int) -> pa.Array:

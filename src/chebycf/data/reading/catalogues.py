@@ -12,7 +12,7 @@ from chebycf.data.ids import Vocabulary, is_blank, plain_ids
 from chebycf.data.options import Column, FileOptions, check_options
 from chebycf.data.read_report import counted
 from chebycf.data.reading import Source
-from chebycf.data.reading.attributes import Typing, joined_labels, trimmed
+from chebycf.data.reading.attributes import Typing, joined_labels, trimmed, with_vectors_joined
 from chebycf.data.reading.columns import header_test, item_columns, key_of, named_columns, only_column, usual_columns
 from chebycf.data.reading.descriptions import category_columns, most_frequent
 from chebycf.data.reading.sources import read_table
@@ -67,27 +67,32 @@ def _read(table: Table, named: dict[str, int], typing: Typing) -> Catalogue:
     rest = [p for p in range(len(table.names)) if p not in used and not _numbers_rows(table.names[p])]
     columns = named | {f"c{position}": position for position in rest}
     rows = table.read({"item": named["item"]} if is_log else columns)
-    rows = rows.filter(has_id := ~is_blank(plain_ids(rows["item"])))
-    if not len(rows):
+    has_id = ~is_blank(plain_ids(rows["item"]))
+    if not has_id.any():
         raise DataError(f"There are no items in {table.label}.")
-    items, owners = Vocabulary.encode(table.ids(rows["item"].combine_chunks(), named["item"]))
+
+    def cells(name: str) -> pa.Array:
+        column = rows[name].cast(_without_views(rows[name].type)).combine_chunks()
+        return column if has_id.all() else column.filter(has_id)
+
+    items, owners = Vocabulary.encode(table.ids(cells("item"), named["item"]))
     if is_log:
         is_log = len(owners) > len(items)  # Otherwise its users may be sellers or authors.
         rest = category_columns(table, used) if is_log else rest
-        rows = table.read(named | {f"c{position}": position for position in rest}).filter(has_id)
+        rows = table.read(named | {f"c{position}": position for position in rest})
     merger, attributes = _Merger(items, owners, typing.notes), {}
     titles = pa.nulls(len(items), pa.large_string())
     if "title" in named:
-        titles = merger.commonest(trimmed(rows["title"].combine_chunks()))
+        titles = merger.commonest(trimmed(cells("title")))
     for position in rest:
-        name, where, column = table.names[position], table.where(position), rows[f"c{position}"].combine_chunks()
+        name, where, column = table.names[position], table.where(position), cells(f"c{position}")
         if key_of(name) in (AVAILABLE, f"is{AVAILABLE}"):
             attributes[AVAILABLE] = merger.agreed(typing.availability(column, where), where)
         elif is_log:
             attributes[name] = typing.of_text(merger.commonest(trimmed(column)), where)
         elif (values := typing.attribute(column, where)) is not None:
             attributes[name if name not in attributes else f"{name}.{position}"] = merger.merged(values, where)
-    return Catalogue(items, titles, attributes, tuple(typing.notes))
+    return Catalogue(items, titles, with_vectors_joined(attributes), tuple(typing.notes))
 
 
 class _Merger:
@@ -129,6 +134,13 @@ class _Merger:
     def _torn(self, column: pa.Array, chosen: pa.Array) -> Longs:
         differs = pc.not_equal(column, chosen.take(self._owners)).fill_null(False)
         return np.unique(self._owners[differs.to_numpy(zero_copy_only=False)])
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    """Polars hands its text over as views, which few of Arrow's functions take."""
+    if pa.types.is_large_list(kind):
+        return pa.large_list(_without_views(kind.value_type))
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
 
 
 def _numbers_rows(name: str) -> bool:

@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from chebycf.data.catalogue import Catalogue, taken
-from chebycf.data.ids import Vocabulary
+from chebycf.data.ids import Vocabulary, plain_ids
 from chebycf.data.reading.attributes import Typing, trimmed
 from chebycf.data.reading.columns import key_of, usual_columns
-from chebycf.data.reading.table import Table
+from chebycf.data.reading.table import Table, is_text
 from chebycf.kernels.arrays import Indices
 
 _STEADY = 0.75  # A column that changes within an item more often is about the event or the user.
@@ -41,13 +41,18 @@ class Descriptions:
         titles = [position for position in usual_columns(table.names, "title", taken) if not table.is_nested(position)]
         self.positions = {f"about{position}": position for position in category_columns(table, taken)}
         self.positions |= {"title": titles[0]} if titles else {}
+        self.positions = {name: place for name, place in self.positions.items() if table.is_in_every_file(place)}
 
     def add(self, chunk: pa.Table, items: pa.Array, codes: Indices, is_kept: NDArray[np.bool_]) -> None:
         """`codes` are the places of the rows' ids among the distinct `items`."""
         for name in self.positions:
-            rows = pa.table({"item": codes, "value": chunk[name], "n": is_kept})
+            values = chunk[name].cast(pa.large_string()) if is_text(chunk[name].type) else chunk[name]
+            rows = pa.table({"item": codes, "value": values, "n": is_kept})
             rows = _added_up(rows).filter(pc.field("n") > 0)
-            columns = {"item": items.take(rows["item"]), "value": trimmed(rows["value"].combine_chunks())}
+            columns = {
+                "item": plain_ids(items).cast(pa.large_string()).take(rows["item"]),
+                "value": trimmed(rows["value"].combine_chunks()),
+            }
             rows = pa.table({**columns, "n": rows["n"].cast(pa.int64())}).drop_null()
             self._counts[name] = _added_up(pa.concat_tables([self._counts.get(name, rows[:0]), rows]))
 

@@ -66,6 +66,10 @@ class TextTable(SpreadsheetText):
         columns = zip_longest(self.names[:HEAD_COLUMNS], *self._first.rows[:HEAD_ROWS], fillvalue="")
         return [list(cells) for _, *cells in columns][: min(len(self.names), HEAD_COLUMNS)]
 
+    def is_in_every_file(self, position: int) -> bool:
+        key = key_of(self.names[position])
+        return all(list(map(key_of, layout.names)).count(key) == 1 for (_, layout), _ in self._parts)
+
     def _place(self, file: File, layout: Layout, position: int) -> int:
         if layout.names == self.names:
             return position

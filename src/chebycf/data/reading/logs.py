@@ -94,7 +94,7 @@ class _Reader:
         self.n_rows += len(chunk)
         if self.bad_rows:
             return
-        self.descriptions.add(chunk, *labels["item"], is_kept)
+        self.descriptions.add(chunk, labels["item"][0], labels["item"][1], is_kept)
         rows = EventRows(labels["user"][1], labels["item"][1], numbers.get("time"), numbers.get("weight"))
         if "event" in labels:
             rows = replace(rows, kinds=self._kind_numbers(names, codes[is_kept]).take(codes))

@@ -78,6 +78,10 @@ class Table(ABC):
     def is_nested(self, position: int) -> bool:
         return bool(pa.types.is_nested(self.field(position).type))
 
+    def is_in_every_file(self, position: int) -> bool:
+        """Tell whether the column can be read from all parts of the table."""
+        return True
+
     def is_untyped(self, position: int) -> bool:
         """Tell whether the column's text may stand for numbers."""
         return self.is_text

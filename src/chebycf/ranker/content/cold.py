@@ -16,6 +16,7 @@ from chebycf.ranker.reasons import ALIKE, with_signs
 from chebycf.scoring.history import History
 from chebycf.scoring.scorer import Explanation, Question, Ranking, Scorer
 
+_SCORES_AT_ONCE = 1 << 18
 _TRUST = np.float32(0.5)  # An alternative with no events counts as one with five users does.
 
 
@@ -49,14 +50,20 @@ class _WithCold[Inner: Ranking](ABC):
             choice = shared or self._choice(np.unique(own.allowed.columns))
             if question.exclude_seen:
                 own = own.without(some.rows.where(self._gatherer.setting.is_done(some)))
-            items = np.broadcast_to(choice.items, (some.n_users, len(choice.items)))
+            items = np.tile(choice.items, (some.n_users, 1))
+            cold = self._scores(some, question, choice)
+            if not own.restricted.any():  # Only the denied can be barred, so only so many more need checking.
+                best = Lists.empty(some.n_users, n + int(own.denied.lengths.max()))
+                best_of(items, cold, *best)
+                items, cold = best.items, np.where(best.items >= 0, best.scores, np.float32(0))
             is_open = own.allows(items) & (question.include_cold | own.restricted[:, None])
             scores = np.where(lists.items[run] >= 0, lists.scores[run], np.float32(0))
-            scores = np.hstack([scores, self._scores(some, question, choice) * is_open])
+            scores = np.hstack([scores, cold * is_open])
             best_of(np.hstack([lists.items[run], items]), scores, lists.items[run], lists.scores[run])
             advance(0 if width else some.n_users)
 
-        backend.workers.for_each_run(histories.n_users, USERS_AT_ONCE, merge)
+        size = _SCORES_AT_ONCE // (1 + len(shared.items)) if shared else USERS_AT_ONCE
+        backend.workers.for_each_run(histories.n_users, min(max(size, 1), USERS_AT_ONCE), merge)
         return lists
 
     @abstractmethod

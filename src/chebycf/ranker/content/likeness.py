@@ -52,7 +52,7 @@ class Likeness(NamedTuple):
             with serial_blas():
                 near = _near_vectors(workers, self.vectors, rows, known, width)
             outward = sp.csr_array(sp.vstack([outward, near], "csr"))
-        return Neighbours.of(workers, Paths.product(inward, outward), width, merits, 1 / merits)
+        return Neighbours.of(workers, Paths.product(inward, outward), width, merits, as_floats(1 / merits))
 
 
 def _placed(rows: Longs, n_items: int) -> sp.csr_array:
