@@ -112,9 +112,8 @@ class _Lister:
         events = self.reading.events(parts.pop("events"))
         users = _distinct(parts.pop("users")["user"]) if "users" in parts else None
         lists: Any = {**self.limits, **{name: read_id_list(part) for name, part in parts.items()}}
-        tables = shipped(self.model_name).recommend_batches(
-            users, n=self.n, progress=False, events=events, **self.question._asdict(), **lists
-        )
+        request = {"n": self.n, "exclude_seen": self.question.exclude_seen, "horizon": self.question.horizon} | lists
+        tables = shipped(self.model_name).recommend_batches(users, progress=False, events=events, **request)
         for table in tables:
             kinds = [pa.string() if pa.types.is_large_string(kind) else kind for kind in table.schema.types]
             kinds[0] = pa.int64() if self.has_integer_users else pa.string()
