@@ -4,10 +4,9 @@ import multiprocessing
 import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.resources import files
 
-from fastapi import FastAPI, HTTPException, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi import FastAPI, Response
+from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -15,15 +14,12 @@ import chebycf
 from chebycf.kernels.threads import available_cores
 from chebycf.server import metrics
 from chebycf.server.access import Access
+from chebycf.server.pages import add_pages
 from chebycf.server.queueing import WorkQueue
 from chebycf.server.routes import add_model_routes
 from chebycf.server.schemas import Description, Health
 from chebycf.server.snapshot import Follower, Snapshot
 from chebycf.server.watching import polling
-
-_PAGE = files("chebycf.server") / "page"
-_PAGE_PARTS = {"icon.svg": "image/svg+xml", "page.css": "text/css", "page.js": "text/javascript"}
-_PAGE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 
 def create_app(snapshot: Snapshot, access: Access) -> FastAPI:
@@ -36,12 +32,13 @@ def create_app(snapshot: Snapshot, access: Access) -> FastAPI:
         with queue.pool, polling(follower.refresh, _stop_if_orphaned):
             yield
 
-    # FastAPI's own docs page would run a script from another site, and the key is typed into it.
+    # It serves Swagger UI's files. FastAPI's own docs page runs a script from another site, and is given the key.
     app = FastAPIOffline(
         title="chebycf",
         summary="Recommendations from one fitted model.",
         version=chebycf.__version__,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         static_url="/static/docs",
         redirect_slashes=False,
@@ -49,6 +46,7 @@ def create_app(snapshot: Snapshot, access: Access) -> FastAPI:
     guarded = access.guard(app)
     app.add_middleware(metrics.CountRequests)
     add_model_routes(app, follower, queue, guarded)
+    add_pages(app)
 
     @app.get("/health")
     async def health() -> Health:
@@ -67,16 +65,6 @@ def create_app(snapshot: Snapshot, access: Access) -> FastAPI:
         modified, refused = follower.served.modified.timestamp(), snapshot.refusal() is not None
         text = metrics.exposition(snapshot.folder, model_modified=modified, replacement_refused=refused)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    @app.get("/", include_in_schema=False)
-    def page() -> Response:
-        return HTMLResponse((_PAGE / "index.html").read_bytes(), headers={"Content-Security-Policy": _PAGE_POLICY})
-
-    @app.get("/static/{name}", include_in_schema=False)
-    def page_part(name: str) -> Response:
-        if name not in _PAGE_PARTS:
-            raise HTTPException(404)
-        return Response((_PAGE / name).read_bytes(), media_type=_PAGE_PARTS[name])
 
     return app
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Query, Request
 
 from chebycf.model.results import Result
-from chebycf.server import schemas
+from chebycf.server import lookups, schemas
 from chebycf.server.queueing import WorkQueue
 from chebycf.server.routing import QuestionRoute
 from chebycf.server.served import Rows, Served
@@ -145,6 +145,22 @@ def add_model_routes(app: FastAPI, follower: Follower, queue: WorkQueue, guarded
     async def audience_with_options(request: Request, asked: schemas.AudienceBody) -> Answer:
         """The same, within an allow list and outside a deny list of users."""
         return await users(request, asked)
+
+    @route("GET", "/users", schemas.Users, {})
+    async def find_users(request: Request, asked: Annotated[schemas.UsersQuery, Query()]) -> Answer:
+        """Users by a part of their id, the shortest ids first."""
+        return await answer(request, asked, partial(lookups.find_users, follower.served.model, asked.q, asked.n))
+
+    @route("GET", "/history", schemas.PastItems, {404: "The user is unknown."})
+    async def past_items(request: Request, asked: Annotated[schemas.HistoryQuery, Query()]) -> Answer:
+        """A user's items in the model's log, the latest first."""
+        rows, total = await queue.run(partial(lookups.history_of, follower.served.model, asked.user, asked.n), request)
+        return {"items": _with_text_ids(rows) if asked.text_ids else rows, "total": total}
+
+    @route("POST", "/titles", schemas.Titles, {})
+    async def titles(request: Request, asked: schemas.TitlesBody) -> Answer:
+        """The titles of some items, and whether the model knows each."""
+        return await answer(request, asked, partial(lookups.titles_of, follower.served.model, asked.items))
 
     @route("POST", "/rerank", schemas.Reranking, {})
     async def rerank(request: Request, asked: schemas.RerankBody) -> Answer:

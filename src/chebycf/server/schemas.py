@@ -269,6 +269,48 @@ class Columns(BaseModel):
     columns: list[Column]
 
 
+class UsersQuery(Question):
+    q: str = Field("", max_length=LONGEST_SEARCH, description="Text that the id has to contain.")
+    n: Length = 10
+
+
+class User(BaseModel):
+    user_id: Id
+
+
+class Users(BaseModel):
+    items: list[User]
+
+
+class HistoryQuery(Question):
+    user: str
+    n: Length = 10
+
+
+class PastItem(Item):
+    count: int = Field(description="The user's events with this item.")
+    time: float | None = Field(description="The latest of them, in seconds since 1970.")
+
+
+class PastItems(BaseModel):
+    items: list[PastItem]
+    total: int = Field(description="How many items the user has in all.")
+
+
+class TitlesBody(Body):
+    model_config = _example(items=["teapot", "mug"])
+
+    items: list[Id] = Field(max_length=MOST_N, fail_fast=True)
+
+
+class Titled(Item):
+    known: bool = Field(description="Whether the log or the catalogue has it.")
+
+
+class Titles(BaseModel):
+    items: list[Titled]
+
+
 class Health(BaseModel):
     status: str
     model_modified: str = Field(description="When the file of the model in service was written, in UTC.")
