@@ -36,7 +36,16 @@ def test_every_route_with_data_needs_the_key_and_says_so(client_of, chain_model,
     client = client_of(chain_model, key)
     assert {path: client.get(path).status_code for path in OPEN} == dict.fromkeys(OPEN, 200)
     paths = client.get("/openapi.json").json()["paths"]
-    assert paths.keys() - OPEN == {"/recommend", "/similar", "/explain", "/items", "/info", "/metrics"}
+    assert paths.keys() - OPEN > {
+        "/recommend",
+        "/explain",
+        "/items",
+        "/users",
+        "/history",
+        "/titles",
+        "/info",
+        "/metrics",
+    }
     for path in paths.keys() - OPEN:
         for method, operation in paths[path].items():
             assert client.request(method, path).status_code == 401

@@ -13,7 +13,9 @@ _DOCS_POLICY = f"{_POLICY}; img-src 'self' data:; style-src 'self' 'unsafe-inlin
 
 
 def add_pages(app: FastAPI) -> None:
-    parts = {part.name: _TYPES[suffix] for part in _FOLDER.iterdir() if (suffix := PurePath(part.name).suffix) in _TYPES}
+    parts = {
+        part.name: _TYPES[suffix] for part in _FOLDER.iterdir() if (suffix := PurePath(part.name).suffix) in _TYPES
+    }
 
     @app.get("/", include_in_schema=False)
     def page() -> Response:
