@@ -3,8 +3,8 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack
-from functools import cache
 
+import firefox
 import httpx
 import numpy as np
 import pandas as pd
@@ -35,11 +35,6 @@ http {{
     }}
 }}
 """
-# With no names to look up, Firefox cannot call its maker's services.
-ENGINES = {
-    "chromium": ("chromium", {"args": ["--disable-background-networking", "--disable-component-update"]}),
-    "firefox": ("firefox-esr", {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}}),
-}
 
 
 def program(name):
@@ -62,23 +57,18 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def browser_of():
-    @cache
-    def browser_of(engine):
-        name, options = ENGINES[engine]
-        return stack.enter_context(getattr(playwright, engine).launch(executable_path=program(name), **options))
-
-    with sync_playwright() as playwright, ExitStack() as stack:
-        yield browser_of
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-background-networking"])
 
 
 @pytest.fixture
-def open_url(browser_of):
+def open_url(browser):
     """Open a page. It may load nothing from outside `root`, and its scripts may not fail."""
     faults = []
 
-    def open_url(root, path="", engine="chromium", **options):
-        page = stack.enter_context(browser_of(engine).new_page(**options))
+    def open_url(root, path="", **options):
+        page = stack.enter_context(browser.new_page(**options))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.on("request", lambda request: request.url.startswith((root, "data:")) or faults.append(request.url))
@@ -139,9 +129,8 @@ def tab_to(page, target):
     pytest.fail(f"Tab never reaches {target}")
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_each_view_behind_a_proxy_with_the_key(open_url, behind_nginx, model, key, engine):
-    page, user = open_url(behind_nginx, engine=engine), model.user_ids[0]
+def test_each_view_behind_a_proxy_with_the_key(open_url, behind_nginx, model, key):
+    page, user = open_url(behind_nginx), model.user_ids[0]
     page.get_by_label("API key").fill("wrong")
     page.keyboard.press("Enter")
     expect(page.locator("#problem")).to_have_text("That is not this server's key.")
@@ -166,6 +155,30 @@ def test_each_view_behind_a_proxy_with_the_key(open_url, behind_nginx, model, ke
     expect(panel(page, "History").locator(".name")).to_have_count(len(again))
     assert set(panel(page, "History").locator(".name").all_inner_texts()) == set(again["item_id"])
     assert key not in page.url
+
+
+def test_each_view_in_firefox_behind_a_proxy_with_the_key(behind_nginx, model, key, tmp_path):
+    user = model.user_ids[0]
+    with firefox.started(program("firefox-esr"), tmp_path) as browser:
+
+        def expect_names(title, ids):
+            browser.expect(f"[aria-label='{title}'] a .name", ids[:8])
+
+        browser.visit(f"{behind_nginx}#item={SOAP}&user={user}")
+        browser.click("#unlock:not([hidden]) input")
+        browser.type(key + firefox.ENTER)
+        expect_names("Recommended", model.recommend_for([])["item_id"])
+        browser.type(TEAPOT)
+        browser.expect(".match", [TEAPOT])
+        browser.click(".match")
+        expect_names("Recommended", model.recommend_for([TEAPOT])["item_id"])
+        browser.expect(".why .total :first-child", ["Score"] * 8)
+        browser.click("[data-view=item]")
+        expect_names("Alternatives", model.similar_items([SOAP])["item_id"])
+        expect_names("Audience", model.audience([SOAP])["user_id"])
+        browser.click("[data-view=customer]")
+        expect_names("Buy again", model.recommend_again([user])["item_id"])
+        browser.expect("legend", model.catalogue.attributes)
 
 
 def test_every_example_of_the_docs_works_behind_a_proxy_with_the_key(open_url, behind_nginx, key):

@@ -25,7 +25,7 @@ async function show() {
     show();
   };
   const takeKey = () => ({ statePlugins: { auth: { wrapActions: { authorizeWithPersistOption: authorize } } } });
-  const ui = SwaggerUIBundle({ domNode, spec, plugins: [takeKey] });
+  const ui = SwaggerUIBundle({ domNode, spec, plugins: [takeKey], defaultModelsExpandDepth: -1, syntaxHighlight: false });
   if (access.key) ui.preauthorizeApiKey("HTTPBearer", access.key);
 }
 
