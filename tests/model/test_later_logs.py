@@ -88,6 +88,13 @@ def test_a_table_of_lists_is_read_by_the_logs_names_or_asked_about(model):
         listed(Klant=["bo"])
 
 
+@pytest.mark.parametrize("ids", [[12401, 12402, 12403, 12409], ["K001", "K002", "K003", "K009"]])
+def test_a_column_of_new_users_under_another_name_is_asked_about(ids):
+    model = fitted(LOG.assign(Kunde=np.repeat(ids[:3], 2)))
+    with pytest.raises(DataError, match="'Klant'"):
+        model.recommend(ids[:1], allow=pd.DataFrame({"Klant": ids[3:], "sku": ["100"]}))
+
+
 def test_stock_is_not_taken_for_numbered_users():
     model = fitted(LOG.assign(Kunde=[1, 1, 2, 2, 3, 3]))
     assert list(model.recommend([1], allow=pd.DataFrame({"sku": ["100"], "stock": [2]})).item_id) == ["100"]

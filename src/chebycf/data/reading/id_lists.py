@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from chebycf.data.ids import Vocabulary
@@ -22,6 +23,7 @@ _LIST_HEADER = re.compile(r"(items?|products?|sku|asin|isbn|.*(id|no|nr|number|c
 # Small numbers under such names are no users, though users may be numbered from 1.
 _MEASURE = re.compile(r"stock$|qty|quantity|^count|count$|price|cost|amount|units|inventory|onhand|available|size|year")
 _OTHER_ROLES = "title", "category", "time", "weight", "rating", "rank", "prediction"
+_SAMPLED_IDS, _TELLING_LENGTH = 50, 4
 _JOINTS = ",", ", ", ";", "; ", "|", " | ", "::"
 _NO_SEPARATOR = "\x1f"
 
@@ -125,11 +127,18 @@ def _refuse_unnamed_owners(table: Table, listed: int, owners: Vocabulary, kind: 
     for place, (name, head) in enumerate(zip(table.names, table.head, strict=False)):
         is_other = _MEASURE.search(key_of(name)) or any(usual_columns([name], role) for role in _OTHER_ROLES)
         cells = [cell for cell in head if cell]
-        if place != listed and not is_other and cells and (owners.indices(cells) >= 0).mean() >= 0.5:
+        if place != listed and not is_other and cells and _share_like(owners, cells) >= 0.5:
             raise DataError(
-                f"Cannot be sure how to read {table.label}: its column {name!r} holds ids that the model knows. If it "
+                f"Cannot be sure how to read {table.label}: its column {name!r} holds ids like the model's. If it "
                 f"says whom each row is for, call it {kind}_id. If the list holds for everyone, remove it."
             )
+
+
+def _share_like(ids: Vocabulary, cells: list[str]) -> float:
+    """Return the share of cells that are known ids, or differ from those only in their digits, as a new user's does."""
+    sample = ids.take(np.linspace(0, len(ids) - 1, min(len(ids), _SAMPLED_IDS), dtype=int)).to_pylist()
+    shapes = {re.sub(r"\d", "0", text) for text in map(str, sample) if len(text) >= _TELLING_LENGTH}
+    return float(np.mean((ids.indices(cells) >= 0) | [re.sub(r"\d", "0", cell) in shapes for cell in cells]))
 
 
 def _user_list_columns(names: Sequence[str], label: str, rules: Rules | None, by_target: bool) -> dict[str, int]:
