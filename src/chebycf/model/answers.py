@@ -223,7 +223,10 @@ class Answers:
         self, rank: Rank, whom: Whom, asked: Question, listable: Listable, limits: Limits, progress: bool | None
     ) -> Iterator[tuple[slice, Ranked]]:
         restrictions, count = Restrictions(listable, whom.subjects, limits), whom.count
-        n, asked = min(restrictions.n, len(listable.every)), asked._replace(include_cold=restrictions.include_cold)
+        n, asked = (
+            min(restrictions.n_known, len(listable.every)),
+            asked._replace(include_cold=restrictions.include_cold),
+        )
         rank, size = restrictions.kept_by(rank), max(_ROWS_PER_BATCH // max(n, 16), _FEWEST_LISTS_PER_BATCH)
 
         def batches(advance: Callable[[int], None]) -> Iterator[tuple[slice, Ranked]]:

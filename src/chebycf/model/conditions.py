@@ -44,7 +44,8 @@ def _columns(option: str, given: Mapping[str, Any] | None, catalogue: Catalogue 
     if given is not None and not isinstance(given, Mapping):
         example = '{"brand": "Acme"}' if option == "where" else '{"brand": 2}'
         raise SettingError(f"{option} must be a mapping by column, such as {example}.")
-    columns, attributes = [], catalogue.attributes if catalogue else {}
+    columns: list[tuple[str, Kind, Any]] = []
+    attributes = catalogue.attributes if catalogue else {}
     for name, value in (given or {}).items():
         if name not in attributes:
             known = f"It has {', '.join(map(repr, attributes))}." if attributes else "Give it a catalogue that has."

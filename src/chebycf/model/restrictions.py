@@ -103,13 +103,14 @@ def _ids(name: str, ids: Ids) -> Any:
 class Restrictions:
     """A request's `Limits`. An allow or deny list is shared, or maps a subject's id to a list of its own.
 
-    For a few requests, each list costs its own size and not the catalogue's.
+    For a few requests, each list costs its own size and not the catalogue's. `n_known` is n, or less where the caps
+    leave no room for so many of the model's items.
     """
 
     def __init__(self, listable: Listable, subjects: Subjects | None, limits: Limits) -> None:
         if not limits.keys() <= Limits.__optional_keys__:
             raise TypeError(f"This call takes no option {min(limits.keys() - Limits.__optional_keys__)!r}.")
-        self.n = whole_number("n", limits.get("n", 10), 1)
+        self.n = self.n_known = whole_number("n", limits.get("n", 10), 1)
         self._kind, self._items, every_item, self._stock, self._rules = listable
         self._catalogue = None if self._stock is None else self._stock.catalogue
         self._read_attributes(limits)
@@ -175,6 +176,7 @@ class Restrictions:
             self._selection = stock.selection(wanted)
         if stock and caps:
             self._caps = stock.caps(caps)
+            self.n_known = min(self.n, max(stock.longest(caps, wanted), 1))
 
     def _read(self, name: str, given: ItemList) -> Indices | None:
         """Return the rising indices of a shared list. Keep any lists of the subjects' own."""

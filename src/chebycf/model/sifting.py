@@ -4,8 +4,8 @@ A list is first sifted from a somewhat deeper one, which costs nothing that grow
 comes out short is ranked again, among the items that it may still take.
 """
 
+from dataclasses import dataclass
 from math import ceil, sqrt
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from chebycf.scoring.scorer import Question
 _DEPTHS_FOR_CAPS = 4, 10  # In lengths of the list.
 
 
-class Sieve(NamedTuple):
+@dataclass(frozen=True)
+class Sieve:
     """`rows` are the items' rows in the catalogue. With a `selection`, the candidates given are every item."""
 
     rank: Rank

@@ -48,12 +48,13 @@ class Caps(NamedTuple):
 
 
 class Stock:
-    """`selection` and `caps` pass over the catalogue, so their latest results are kept for the requests to come."""
+    """`selection`, `caps` and `longest` pass over the catalogue, so their latest results are kept."""
 
     def __init__(self, catalogue: Catalogue, items: Vocabulary, counts: Longs) -> None:
         self.catalogue, self._items, self._counts = catalogue, items, counts
         self.selection = lru_cache(_SELECTIONS_KEPT)(self._selection)
         self.caps = lru_cache(_CAPS_KEPT)(self._caps)
+        self.longest = lru_cache(_SELECTIONS_KEPT)(self._longest)
 
     @cached_property
     def rows(self) -> Longs:
@@ -87,9 +88,17 @@ class Stock:
             most = np.append(most, np.full(len(values), cap, np.int32))
         return Caps(joined, frozen(most, np.int32))
 
+    def _longest(self, caps: CapsByColumn, conditions: Conditions) -> int:
+        """Return a length that no list within both can pass. One that reaches it needs no search for more."""
+        rows, lengths = self.rows[self.selection(conditions).candidates], []
+        for name, cap in caps:
+            own = self.catalogue.coded(name).rows.take(rows)
+            lengths.append(int(np.bincount(own.columns).clip(max=cap).sum() + np.count_nonzero(own.lengths == 0)))
+        return min(lengths)
+
     def _of_rows(self, rows: Mask) -> Selection:
         candidates = np.flatnonzero(rows[self.rows]).astype(np.int32)
-        return Selection(candidates, rows, float(self._counts[candidates].sum() / max(self._counts.sum(), 1)))
+        return Selection(candidates, rows, int(self._counts[candidates].sum()) / max(int(self._counts.sum()), 1))
 
 
 def _rows_with(coded: SparseRows, is_wanted: Mask) -> Mask:
