@@ -141,3 +141,16 @@ def test_a_slip_is_named(model, limits, message):
 def test_an_audience_has_no_columns(model):
     with pytest.raises(SettingError, match="lists users"):
         model.audience([0], where={"vegan": True})
+
+
+@pytest.mark.usefixtures("either_way")
+def test_repeats_and_complements_keep_to_the_same_limits():
+    log = pd.concat([LOG, LOG.assign(timestamp=LOG["timestamp"] + 1)], ignore_index=True)
+    model = chebycf.fit(log.assign(order_id=log["user_id"] * 2 + log.index // len(LOG)), catalogue=PRODUCTS)
+    stocked = model.with_catalogue(pd.DataFrame({"item_id": sorted(SOLD_OUT), "available": False}))
+    for call in "recommend_again", "bought_together":
+        whole = getattr(model, call)([1, 6], n=60)
+        expected = sifted(whole, 3, lambda row: row.vegan and row.name not in SOLD_OUT, {"tags": 1})
+        found = getattr(stocked, call)([1, 6], n=3, where={"vegan": True}, limit_per={"tags": 1})
+        assert len(found)
+        pd.testing.assert_frame_equal(found.drop(columns="rank"), expected, rtol=1e-4)
