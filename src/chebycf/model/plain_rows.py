@@ -97,7 +97,7 @@ def _columns_of(source: Any) -> tuple[tuple[Any, ...], list[list[Any]]] | None:
         lengths = {len(own) if isinstance(own, list | tuple | np.ndarray) else 0 for own in source.values()}
         if len(lengths) == 1 and 0 < lengths.pop() <= MOST_ROWS:
             return tuple(source), list(map(list, source.values()))
-    elif len(shape := getattr(source, "shape", ())) == 2 and 0 < shape[0] <= MOST_ROWS and hasattr(source, "columns"):
+    elif len(shape := getattr(source, "shape", (0,))) == 2 and 0 < shape[0] <= MOST_ROWS and hasattr(source, "columns"):
         if hasattr(source, "iloc"):
             is_flat = not any(source.index.names)  # A named index is a column too.
             return (tuple(source.columns.tolist()), source.to_numpy(object).T.tolist()) if is_flat else None

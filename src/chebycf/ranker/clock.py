@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from chebycf.kernels.arrays import Doubles
-from chebycf.ranker.log import Log, Shard
+from chebycf.ranker.log import Log, Shard, larger
 from chebycf.scoring.history import History
 
 _SAMPLED_TIMES = 1 << 17
@@ -51,7 +51,7 @@ class Clock:
             parts = own[own <= high], own[own < low], -own[own > high], own[own > high]
             return np.array([part.max(initial=-np.inf) for part in parts])
 
-        now, early, late, latest = log.total(extremes, np.maximum).tolist()
+        now, early, late, latest = log.total(extremes, larger).tolist()
         strays = [(-1e300, early)] * (early > -np.inf) + [(-late, latest)] * (latest > -np.inf)
         steps = np.quantile(times, np.linspace(0, 1, STEPS + 1), method="higher").tolist()
         start = steps[STEPS // 100] if steps[STEPS // 100] < now else steps[0]

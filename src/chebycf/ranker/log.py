@@ -146,3 +146,9 @@ def steps_back(history: History) -> Longs:
         if len(moments)
         else moments
     )
+
+
+def larger[Values: NDArray[Any]](some: Values, others: Values) -> Values:
+    """Combine two shards' measures by the larger of each."""
+    both: Values = np.maximum(some, others)
+    return both

@@ -49,14 +49,15 @@ class Neighbours(NamedTuple):
         """Keep the `width` other items of largest sum times merit in each row, and store that times their lift."""
         kinds = np.int64, np.int32, np.float32, np.int64, np.int64, np.int32, np.float32
         arrays = [frozen(array, kind) for array, kind in zip(paths, kinds, strict=False)]
-        operands: Any = *arrays, paths.by_step, as_floats(merits), as_floats(lifts)
+        operands: list[Any] = [*arrays, paths.by_step, as_floats(merits), as_floats(lifts)]
         n_rows = len(paths.offsets) - 1
         widths = frozen(np.broadcast_to(np.minimum(width, len(merits)), n_rows), np.int32)
         lengths, scales, room = np.empty(n_rows, np.int32), np.empty(n_rows, np.float32), _offsets(widths)
         entries, size = np.empty(room[-1], np.uint32), max(_FEWEST_ROWS_PER_TASK, -(-n_rows // _MOST_TASKS))
 
         def build(run: slice) -> None:
-            best_sums(*operands, run.start, widths, lengths[run], scales[run], entries[room[run.start] :])
+            rows = [run.start, widths, lengths[run], scales[run], entries[room[run.start] :]]
+            best_sums(*operands + rows)
 
         workers.for_each_run(n_rows, size, build)
         # The gaps between the runs are closed in place, as fresh memory costs more than a row's sums.

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from chebycf.kernels.arrays import Doubles, Floats, as_floats
-from chebycf.ranker.log import Shard
+from chebycf.ranker.log import Shard, larger
 from chebycf.ranker.setting import Setting
 from chebycf.ranker.signals.family import Asking, Family, Named, Survey
 from chebycf.tables.neighbours import Neighbours
@@ -51,7 +51,7 @@ class Trends(Family):
 
         # One user alone makes neither a trend nor a launch.
         counts = survey.log.total(recent) * ~survey.is_lone
-        ages = np.where(survey.is_lone, _UNKNOWN_AGE, survey.log.total(oldest, np.maximum))
+        ages = np.where(survey.is_lone, _UNKNOWN_AGE, survey.log.total(oldest, larger))
         means = counts.sum(axis=1, keepdims=True) / max(int(np.count_nonzero(survey.counts)), 1) + 1e-30
         return dict(zip(TRENDS, np.log(counts / means + 0.05), strict=True)) | {"age": np.log(ages + 0.01)}
 
