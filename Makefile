@@ -10,8 +10,9 @@ PYTEST_IN = $(<D)/bin/python -m pytest --no-skips
 demo: .venv/installed
 	$(BIN)/chebycf demo
 
-# These start processes or draw figures.
-SLOW := tests/cli/test_faults.py tests/server/test_command.py tests/report tests/reproduce
+# These start processes, draw figures, follow the manual or solve dense problems.
+SLOW := tests/cli/test_faults.py tests/cli/test_nothing_is_lost.py tests/server/test_command.py tests/report tests/reproduce \
+	tests/spectral/test_equation_13.py tests/test_docs.py
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(SLOW:%=--ignore %)
