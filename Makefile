@@ -39,6 +39,8 @@ test-gpu: .venv/full/installed
 	CHEBYCF_DATA="$(abspath $(DATA))" $(<D)/bin/pytest -m gpu
 	TRITON_INTERPRET=1 $(<D)/bin/pytest -m gpu tests/kernels tests/gpu/test_triton.py
 
+# On jobs this short, Java would spend more on its optimising compiler and parallel collector than they save.
+test-spark: export JAVA_TOOL_OPTIONS := -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 test-spark: .venv/full/installed
 	$(PYTEST_IN) tests/spark
 	$(PYTEST_IN) tests/test_reference.py tests/test_docs.py -k spark

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import chebycf
-from chebycf.methods import base
+from chebycf.methods import filters
 from chebycf.spectral.spectrum import top_spectrum
 
 LOGS = "gowalla/train.txt", "yelp2018/train.txt", "movietweetings/ratings.dat"
@@ -56,7 +56,7 @@ def test_the_default_tolerance_keeps_the_lists(data_folder, monkeypatch, log, et
             spectra[count, tolerance] = top_spectrum(backend, graph, count, tolerance, *rest)
         return spectra[count, tolerance]
 
-    monkeypatch.setattr(base, "top_spectrum", once_for_every_phi)
+    monkeypatch.setattr(filters, "top_spectrum", once_for_every_phi)
     events = chebycf.read_events(data_folder / log)
     users = np.random.default_rng(0).choice(events.users.ids, 1024, replace=False)
     shares = {}
