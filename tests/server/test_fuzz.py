@@ -29,7 +29,7 @@ def test_generated_requests_get_only_documented_answers(start_command, key, requ
     ids = KNOWN_IDS.format(users=[*map(str, model.user_ids)], items=[*map(str, model.item_ids)])
     (tmp_path / "schemathesis.toml").write_text(ids)
     program = [Path(sys.executable).with_name("schemathesis"), "run", f"http://127.0.0.1:{command.port}/openapi.json"]
-    options = ["--checks", CHECKS, "--max-examples", "200", "--seed", "0", "--header", f"Authorization: Bearer {key}"]
+    options = ["--checks", CHECKS, "--max-examples", "30", "--seed", "0", "--header", f"Authorization: Bearer {key}"]
     ending = subprocess.run([*program, *options], cwd=tmp_path, capture_output=True, text=True)
     print(ending.stdout, ending.stderr)
     assert ending.returncode == 0

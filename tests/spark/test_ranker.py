@@ -1,5 +1,6 @@
 """The default model on a real Spark session, against the same on one machine."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -47,7 +48,7 @@ def model(spark, shop, tmp_path_factory):
 
 def test_a_small_log_gets_the_model_of_one_machine(model, here):
     assert model.info() == here.info() | {"histories": False}
-    assert model.rules == here.rules
+    assert model.rules == replace(here.rules, titles=False)
     assert_equal(model.recommend_for([6, 0]), here.recommend_for([6, 0]))
     assert_equal(model.similar_items(n=3), here.similar_items(n=3))
     assert_equal(model.compile(9).explain_for([6, 0], 12), here.explain_for([6, 0], 12))

@@ -41,7 +41,7 @@ def test_filters_caps_and_stock_hold_on_executors(here, frame):
     products = pd.DataFrame({"item_id": [f"sku{item}" for item in range(60)], "price": range(60)})
     stocked = here.with_catalogue(products.assign(brand=["a", "b", "c"] * 20, available=products["price"] % 7 > 0))
     limits = {"n": 5, "where": {"price": {"max": 40}, "brand": ("a", "b")}, "limit_per": {"brand": 2}}
-    assert_same(listed(chebycf.spark.recommend(stocked, frame, **limits)), stocked.recommend(**limits))
+    assert_same(listed(stocked, frame, **limits), stocked.recommend(**limits))
     with pytest.raises(chebycf.SettingError, match="colour"):
         chebycf.spark.recommend(stocked, frame, where={"colour": "red"})
 
