@@ -30,6 +30,7 @@ from chebycf.tables.neighbours import Neighbours
 
 _ENTRIES_AT_ONCE = 1 << 20
 _LARGEST = 1e300
+_MOST_USERS = 1 << 38
 
 
 def stored(
@@ -73,13 +74,16 @@ def restored(
     entry, arrays = manifest["ranker"], {name.removeprefix("ranker."): array for name, array in every_array.items()}
     setting, table_names, trait_names = _setting(entry["setting"]), tuple(entry["tables"]), tuple(entry["traits"])
     finite = partial(_finite, arrays)
+    counts = checked(arrays, "counts", np.int64, n_items)
+    if counts.min() < 0 or counts.max() > _MOST_USERS:
+        raise ValueError("an item's number of users is out of range")
     graphs = Graphs(
         table_names,
         _tables(arrays, finite("scales", len(table_names) * n_items), n_items),
         _bands(arrays, n_items, least_width=1),
         trait_names,
         finite("traits", n_items, len(trait_names)),
-        checked(arrays, "counts", np.int64, n_items),
+        counts,
         finite("lifts", n_items),
         setting.clock.now if setting.clock else 0,
     )
