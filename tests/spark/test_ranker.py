@@ -48,7 +48,7 @@ def model(spark, shop, tmp_path_factory):
 
 def test_a_small_log_gets_the_model_of_one_machine(model, here):
     assert model.info() == here.info() | {"histories": False}
-    assert model.rules == replace(here.rules, titles=False)
+    assert replace(model.rules, titles=False) == here.rules
     assert_equal(model.recommend_for([6, 0]), here.recommend_for([6, 0]))
     assert_equal(model.similar_items(n=3), here.similar_items(n=3))
     assert_equal(model.compile(9).explain_for([6, 0], 12), here.explain_for([6, 0], 12))
