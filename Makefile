@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Installs skip compiling, so each new interpreter would take seconds if the first could not leave its bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --no-compile --editable
 # A skip is a failure where the environment was built for the very tests that it runs.
